@@ -1,0 +1,45 @@
+"""Ways to explore, and the schedule that fades them."""
+
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrl.blocks.distributions import Categorical, Noise
+
+
+class EpsilonGreedy(struct.PyTreeNode):
+    """The best action of `q` `[..., actions]`, or with probability ε a uniform one."""
+
+    q: Array
+    epsilon: ArrayLike
+
+    def sample(self, key: Array | Noise) -> Array:
+        return self._categorical().sample(key)
+
+    def mode(self) -> Array:
+        return jnp.argmax(self.q, axis=-1)
+
+    def log_prob(self, action: Array) -> Array:
+        return self._categorical().log_prob(action)
+
+    def entropy(self) -> Array:
+        return self._categorical().entropy()
+
+    def probs(self) -> Array:
+        """π(a) `[..., actions]`. Tied best actions share the greedy probability."""
+        best = self.q == self.q.max(-1, keepdims=True)
+        greedy = best / best.sum(-1, keepdims=True)
+        return (1.0 - self.epsilon) * greedy + self.epsilon / self.q.shape[-1]
+
+    def _categorical(self) -> Categorical:
+        return Categorical(jnp.log(self.probs()))
+
+
+def linear_schedule(
+    progress: ArrayLike, *, start: ArrayLike, end: ArrayLike, fraction: ArrayLike = 1.0
+) -> Array:
+    """`start` at `progress` 0, moving in a line to `end` at `progress` = `fraction`, then `end`."""
+    underway = jnp.less(progress, fraction)
+    share = jnp.divide(progress, jnp.where(underway, fraction, 1.0))
+    return jnp.where(underway, start + share * (end - start), end)

@@ -1,0 +1,110 @@
+"""A ring of transitions from parallel environments, with n-step windows."""
+
+import math
+from typing import Self
+
+import chex
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrl.blocks.packing import Layout
+from jaxrl.blocks.returns import n_step_reward
+
+
+class Transition(struct.PyTreeNode):
+    """One step, or a batch of steps. `next_obs` is the true successor, before any reset."""
+
+    obs: Array
+    action: Array
+    reward: Array
+    next_obs: Array
+    terminated: Array
+    truncated: Array
+
+
+class Cursor(struct.PyTreeNode):
+    """The slot that the next transition goes to, and how many slots are filled.
+
+    It lies outside the buffer so that seeds can share it under `vmap`.
+    """
+
+    position: Array
+    size: Array
+
+    @classmethod
+    def start(cls) -> Self:
+        """The cursor of an empty buffer."""
+        return cls(jnp.int32(0), jnp.int32(0))
+
+    def draw(self, key: Array, shape: tuple[int, ...]) -> Array:
+        """Filled slots, drawn with replacement and uniform to within size / 2³²."""
+        bits = jax.random.bits(key, shape, jnp.uint32)
+        return (bits % self.size.astype(jnp.uint32)).astype(jnp.int32)
+
+
+class Replay(struct.PyTreeNode):
+    """Packed transitions. The step after slot `i` in the same environment is `i + num_envs`."""
+
+    rows: dict[str, Array]
+    layout: Layout = struct.field(pytree_node=False)
+    capacity: int = struct.field(pytree_node=False)
+    num_envs: int = struct.field(pytree_node=False)
+
+    @classmethod
+    def empty(
+        cls, obs: jax.ShapeDtypeStruct, action: jax.ShapeDtypeStruct, *, capacity: int, num_envs: int
+    ) -> Self:
+        """Room for `capacity` transitions, given the shape and dtype of one `obs` and `action`."""
+        number, flag = jax.ShapeDtypeStruct((), jnp.float32), jax.ShapeDtypeStruct((), bool)
+        layout = Layout.of(Transition(obs, action, number, obs, flag, flag))  # type: ignore[arg-type]
+        return cls(layout.zeros(capacity), layout, capacity, num_envs)
+
+    def next_slots(self, cursor: Cursor, count: int) -> Array:
+        """The slots `[count]` that the next `count` transitions will fill."""
+        return self._wrap(cursor.position + jnp.arange(count, dtype=jnp.int32))
+
+    def add(self, cursor: Cursor, steps: Transition) -> tuple[Self, Cursor]:
+        """Store `steps` `[T, num_envs, ...]` over the oldest transitions."""
+        chex.assert_shape(steps.reward, (None, self.num_envs))
+        count = math.prod(steps.reward.shape)
+        chex.assert_scalar_in(count, 1, self.capacity)
+        slots = self.next_slots(cursor, count)
+        rows = jax.tree.map(
+            lambda old, new: old.at[slots].set(new, unique_indices=True, mode="promise_in_bounds"),
+            self.rows,
+            self.layout.pack(steps, count),
+        )
+        size = jnp.minimum(cursor.size + count, self.capacity)
+        return self.replace(rows=rows), Cursor(self._wrap(cursor.position + count), size)
+
+    def read(self, slots: Array) -> Transition:
+        """The transitions in `slots`, of any shape."""
+        rows = jax.tree.map(lambda rows: rows.at[slots].get(mode="promise_in_bounds"), self.rows)
+        return self.layout.unpack(rows)
+
+    def read_n_step(
+        self, cursor: Cursor, slots: Array, *, n: int, gamma: ArrayLike
+    ) -> tuple[Transition, Array]:
+        """Windows of k ≤ `n` steps from `slots` `[B]`, each as one transition, and γᵏ `[B]`.
+
+        The reward is Σᵢ γⁱ·rᵢ; the successor and flags are those of the last step. A window stops
+        at either flag, at the newest step, and where the stored steps do not follow each other.
+        """
+        chex.assert_rank(slots, 1)
+        if n == 1:
+            return self.read(slots), jnp.full(slots.shape, gamma, jnp.float32)
+        ahead = jnp.arange(n, dtype=jnp.int32)[:, None] * self.num_envs
+        window = self.read(self._wrap(slots + ahead))
+        newer_slots = self._wrap(cursor.position - 1 - slots + self.capacity)
+        gap = window.next_obs != jnp.roll(window.obs, -1, axis=0)
+        stop = window.terminated | window.truncated | (ahead + self.num_envs > newer_slots)
+        stop |= gap.reshape(*stop.shape, -1).any(-1)
+        reward, discount, last = n_step_reward(window.reward, stop=stop, gamma=gamma)
+        end = self.read(self._wrap(slots + last * self.num_envs))
+        return end.replace(obs=window.obs[0], action=window.action[0], reward=reward), discount
+
+    def _wrap(self, slots: Array) -> Array:
+        return jax.lax.rem(slots, jnp.int32(self.capacity))

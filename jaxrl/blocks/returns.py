@@ -1,0 +1,100 @@
+"""Returns and advantages.
+
+Arrays are time-major, `[T, ...]`. `next_value` is the value of the true successor, before any
+reset. Termination zeroes the bootstrap; truncation cuts the trace and keeps the bootstrap.
+Gradients stop at the values and flow to the rewards, γ and λ.
+"""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+
+def td_target(reward: Array, next_value: Array, *, terminated: Array, gamma: ArrayLike) -> Array:
+    """One-step target r + γ·V(s′)·(1 − terminated). The arguments broadcast against each other."""
+    chex.assert_equal_rank([reward, next_value, terminated])
+    return reward + gamma * jnp.where(terminated, 0.0, jax.lax.stop_gradient(next_value))
+
+
+def lambda_return(
+    reward: Array,
+    next_value: Array,
+    *,
+    terminated: Array,
+    truncated: Array,
+    gamma: ArrayLike,
+    lambda_: ArrayLike,
+) -> Array:
+    """Gₜ = rₜ + γ·((1 − λ)·V(s′) + λ·Gₜ₊₁), `[T, ...]` (Sutton 1988).
+
+    With `next_value` = maxₐ Q(s′, a) this is Q(λ) (Peng and Williams 1996).
+    """
+    chex.assert_equal_shape([reward, next_value, terminated, truncated])
+    next_value = jax.lax.stop_gradient(next_value)
+    one_step = td_target(reward, next_value, terminated=terminated, gamma=gamma)
+    trace = jnp.where(terminated | truncated, 0.0, gamma * lambda_)
+
+    def earlier(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+        own_part, weight = step
+        return (own_part + weight * later,) * 2
+
+    last = next_value[-1].astype(one_step.dtype)
+    return jax.lax.scan(earlier, last, (one_step - trace * next_value, trace), reverse=True)[1]
+
+
+def gae(
+    reward: Array,
+    *,
+    value: Array,
+    next_value: Array,
+    terminated: Array,
+    truncated: Array,
+    gamma: ArrayLike,
+    lambda_: ArrayLike,
+) -> Array:
+    """Generalised advantage Σₖ (γλ)ᵏ·δₜ₊ₖ, `[T, ...]` (Schulman et al. 2016).
+
+    The sum telescopes to the λ-return less V(s).
+    """
+    chex.assert_equal_shape([reward, value])
+    returns = lambda_return(
+        reward, next_value, terminated=terminated, truncated=truncated, gamma=gamma, lambda_=lambda_
+    )
+    return returns - jax.lax.stop_gradient(value)
+
+
+def n_step_reward(reward: Array, *, stop: Array, gamma: ArrayLike) -> tuple[Array, Array, Array]:
+    """Sum windows `[n, ...]` of rewards up to and including the first step marked `stop`.
+
+    Returns Σᵢ γⁱ·rᵢ over the k steps taken, the bootstrap's discount γᵏ, and k − 1; each `[...]`.
+    """
+    chex.assert_equal_shape([reward, stop])
+    total = reward[0]
+    discount = jnp.full(total.shape, gamma, jnp.float32)
+    last = jnp.zeros(total.shape, jnp.int32)
+    going = ~stop[0]
+    for index in range(1, len(reward)):
+        total += jnp.where(going, discount * reward[index], 0.0)
+        discount = jnp.where(going, discount * gamma, discount)
+        last += going
+        going &= ~stop[index]
+    return total, discount, last
+
+
+def running_return(
+    reward: Array, *, ended: Array, before: Array, gamma: ArrayLike = 1.0
+) -> tuple[Array, Array]:
+    """Rₜ = γ·Rₜ₋₁ + rₜ within each episode, continuing from `before`, `[...]`.
+
+    Returns R `[T, ...]` and the `before` of the next stretch of steps.
+    """
+    chex.assert_equal_shape([reward, ended])
+
+    def later(so_far: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+        total = gamma * so_far + step[0]
+        return jnp.where(step[1], 0.0, total), total
+
+    after, totals = jax.lax.scan(later, before, (reward, ended))
+    return totals, after

@@ -1,0 +1,158 @@
+"""What an agent is: settings plus pure functions."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal
+
+import flax.linen as nn
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from jaxrl import blocks
+from jaxrl.core.ranges import COUNT, LIMIT, NON_NEGATIVE, UNIT
+from jaxrl.core.settings import Settings, setting
+from jaxrl.core.state import TrainState
+from jaxrl.core.trajectory import Trajectory
+from jaxrl.envs import Box, Discrete, Space, Spaces
+from jaxrl.errors import UsageError
+from jaxrl.networks import MLP
+
+Activation = Literal["tanh", "relu", "elu", "gelu", "swish"]
+Metrics = dict[str, Array]
+
+_OBS_CLIP = 10.0
+
+
+class Agent(Settings):
+    """The base of all agents. A subclass writes `init`, `distribution` and `update`.
+
+    An agent sees spaces and batches of raw observations, never an environment. In `distribution`,
+    `act` and `value`, `state` may be a policy's, whose `learner`, `episodes` and `key` are None.
+    """
+
+    gamma: float = setting(0.99, "discount factor", UNIT)
+    learning_rate: float = setting(3e-4, "step size of the optimiser", NON_NEGATIVE)
+    anneal_learning_rate: bool = setting(False, "lower the step size linearly to 0 over the budget")
+    max_grad_norm: float = setting(10.0, "largest global norm of a gradient; inf for none", LIMIT)
+    num_envs: int = setting(8, "parallel environments per seed", COUNT)
+    rollout_length: int = setting(1, "steps of each environment between updates", COUNT)
+    normalize_observations: bool = setting(False, "standardise observations by running statistics")
+    normalize_rewards: bool = setting(False, "divide rewards by the running size of the return")
+    hidden: tuple[int, ...] = setting((64, 64), "widths of the hidden layers; none is linear")
+    activation: Activation = setting("tanh", "activation of the hidden layers")
+    torso: nn.Module | None = setting(None, "a flax module in place of the hidden layers")
+    optimizer: Callable[[Any], optax.GradientTransformation] = setting(
+        blocks.adam, "makes an optax optimiser from a learning rate"
+    )
+
+    action_spaces: ClassVar[tuple[type, ...]] = (Discrete, Box)
+    recurrent: ClassVar[bool] = False
+
+    def init(self, spaces: Spaces, key: Array) -> tuple[Any, Any]:
+        """The first `state.params` and `state.learner`."""
+        raise NotImplementedError
+
+    def distribution(
+        self, state: TrainState, carry: Any, obs: Array
+    ) -> tuple[blocks.Distribution, Any]:
+        """The distribution over actions for `obs` `[N, ...]`, and the next `carry`."""
+        raise NotImplementedError
+
+    def update(
+        self, state: TrainState, trajectory: Trajectory, key: Array
+    ) -> tuple[TrainState, Metrics]:
+        """Learn from `trajectory`. Metrics are scalars: floats to average, integers to sum."""
+        raise NotImplementedError
+
+    def act(self, state: TrainState, carry: Any, obs: Array, key: Any) -> tuple[Array, Any, Any]:
+        """Sampled actions `[N, ...]` in the agent's units, the next `carry`, and the extras."""
+        distribution, carry = self.distribution(state, carry, obs)
+        action = distribution.sample(key)
+        return action, carry, self.extras(distribution, action)
+
+    def extras(self, distribution: blocks.Distribution, action: Array) -> Any:
+        """What to record of each step in `trajectory.extras`."""
+        return None
+
+    def initial_carry(self, spaces: Spaces) -> Any:
+        """One environment's acting state at the start of an episode."""
+        return None
+
+    def value(self, state: TrainState, carry: Any, obs: Array) -> Array:
+        """V, or Q of the greedy action, `[N]`, in units of `reward_scale`."""
+        raise UsageError(f"{type(self).__name__} has no critic, so its policy has no value")
+
+    @classmethod
+    def fits(cls, space: Space) -> bool:
+        """Whether the agent can take actions from `space`."""
+        return isinstance(space, cls.action_spaces)
+
+    def check_budget(self, steps: int) -> None:
+        """Raise `UsageError` if the agent cannot learn in `steps` environment steps."""
+
+    def validate(self) -> None:
+        if not (self.torso is None or isinstance(self.torso, nn.Module)):
+            raise UsageError(f"torso must be an instance of a flax module, got {self.torso!r}")
+        if not callable(self.optimizer):
+            raise UsageError(
+                "optimizer must be a function of the learning rate, such as optax.sgd, "
+                "and not the optimiser that it returns"
+            )
+
+    @property
+    def steps_per_rollout(self) -> int:
+        """The environment steps of one rollout, over all environments."""
+        return self.num_envs * self.rollout_length
+
+    def make_torso(self) -> nn.Module:
+        """The user's `torso`, or the one that `hidden` and `activation` describe."""
+        return MLP(self.hidden, self.activation) if self.torso is None else self.torso
+
+    def init_network(self, network: nn.Module, spaces: Spaces, key: Array) -> Any:
+        """The first parameters of a `network` that takes a batch of features."""
+        spec = spaces.observation.spec
+        blank = spaces.observation.features(jnp.zeros((1, *spec.shape), spec.dtype))
+        variables = dict(network.init(key, blank))
+        for collection in variables.keys() - {"params"}:
+            raise UsageError(f"a network may hold only parameters, but this one has {collection!r}")
+        return variables["params"]
+
+    def apply(self, network: nn.Module, params: Any, state: TrainState, obs: Array) -> Any:
+        """The output of `network` for raw observations `[B, ...]`."""
+        return network.apply({"params": params}, self.features(state, obs))
+
+    def features(self, state: TrainState, obs: Array) -> Array:
+        """Raw observations as networks see them: float32, one-hot if discrete, else normalised."""
+        features = state.spaces.observation.features(obs)
+        if self.normalize_observations and isinstance(state.spaces.observation, Box):
+            return jnp.clip(state.normalizers.obs.standardize(features), -_OBS_CLIP, _OBS_CLIP)
+        return features
+
+    def reward_scale(self, state: TrainState) -> Array | float:
+        """What to divide raw rewards by before learning from them."""
+        return state.normalizers.returns.root_mean_square() if self.normalize_rewards else 1.0
+
+    def current_learning_rate(self, state: TrainState) -> Any:
+        """`learning_rate`, annealed by the share of the budget that is spent."""
+        return self.learning_rate * (1.0 - state.clock.progress if self.anneal_learning_rate else 1)
+
+    def init_optimizer(self, params: Any) -> Any:
+        """The optimiser's first state."""
+        return self.optimizer(self.learning_rate).init(params)
+
+    def gradient_step(
+        self,
+        state: TrainState,
+        loss: Callable[[Any], tuple[Array, Metrics]],
+        params: Any,
+        opt_state: Any,
+    ) -> tuple[Any, Any, Metrics]:
+        """`blocks.gradient_step` with this agent's optimiser, schedule and clipping."""
+        return blocks.gradient_step(
+            loss,
+            params,
+            opt_state,
+            optimizer=self.optimizer(self.current_learning_rate(state)),
+            max_grad_norm=self.max_grad_norm,
+            axis_name=state.axis_name,
+        )

@@ -1,0 +1,106 @@
+"""Checks that an agent, an environment, a state and a trajectory belong together.
+
+They read shapes only, so they run while tracing, before anything compiles.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl.core.agent import Agent
+from jaxrl.core.state import TrainState
+from jaxrl.core.trajectory import Trajectory
+from jaxrl.envs import Box, Env, Spaces
+from jaxrl.errors import UsageError
+
+
+def typed_key(key: Array) -> Array:
+    """`key` as a typed key, whether it came from `jax.random.key` or `jax.random.PRNGKey`."""
+    dtype = getattr(key, "dtype", None)
+    if dtype is not None and jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key) and not key.shape:
+        return key
+    if dtype == jnp.uint32 and key.ndim == 1:
+        return jax.random.wrap_key_data(key)
+    raise UsageError("key must be one random key, such as jax.random.key(0); vmap over many")
+
+
+@jax.jit
+def init_agent(agent: Agent, spaces: Spaces, key: Array) -> tuple[Any, Any]:
+    """`agent.init` with strong types. It is jitted so that `check_state` reuses its trace."""
+    return jax.tree.map(strongly_typed, agent.init(spaces, key))
+
+
+def strongly_typed(leaf: Any) -> Array:
+    """`leaf` without the weak type that a step would change, at the cost of a second trace."""
+    leaf = jnp.asarray(leaf)
+    return jnp.asarray(leaf, leaf.dtype)
+
+
+def check_agent_and_env(agent: Agent, env: Env | Spaces) -> None:
+    """Refuse what is not one agent and one environment, or actions that the agent cannot take."""
+    if not isinstance(agent, Agent):
+        raise UsageError(f"expected an agent, such as jaxrl.PPO(), got {agent!r}")
+    if not isinstance(env, Env | Spaces):
+        raise UsageError(f"expected an environment from jaxrl.make_env, got {env!r}")
+    for name, value in agent.settings().items():
+        if agent.schema[name].kind is float and jnp.ndim(value):
+            raise UsageError(f"{name} holds several values; give one, or jax.vmap over them")
+    space = (env if isinstance(env, Spaces) else env.spaces).action
+    if not agent.fits(space):
+        fitting = sorted({cls.__name__ for cls in _shipped(Agent) if cls.fits(space)})
+        kind = "continuous" if isinstance(space, Box) else "discrete"
+        raise UsageError(
+            f"{type(agent).__name__} cannot take the {kind} actions {space}; "
+            f"agents that can: {', '.join(fitting)}"
+        )
+
+
+def _shipped(base: type[Agent]) -> list[type[Agent]]:
+    children = [cls for cls in base.__subclasses__() if cls.__module__.startswith("jaxrl.")]
+    return children + [cls for child in children for cls in _shipped(child)]
+
+
+def check_spaces(trained: Spaces, env: Env) -> None:
+    """Refuse an environment whose spaces have other shapes than those trained on."""
+    if str(trained) != str(env.spaces):
+        raise UsageError(f"the agent was set up for {trained}, but {env.name} has {env.spaces}")
+
+
+def check_state(agent: Agent, state: TrainState) -> None:
+    """Refuse a changed setting that the state's shapes cannot follow."""
+    if state.key.shape:
+        raise UsageError("the state holds a batch of seeds; use jax.vmap, or take one seed")
+    num_envs = len(state.normalizers.discounted_return)
+    if agent.num_envs != num_envs:
+        raise UsageError(f"num_envs is {agent.num_envs}, but the state was made with {num_envs}")
+    expected = init_agent.eval_shape(agent, state.spaces, state.key)
+    if _shapes(expected) != _shapes((state.params, state.learner)):
+        raise UsageError(
+            f"the state does not fit this {type(agent).__name__}: a setting that shapes its "
+            "network, optimiser or replay has changed, which needs a new state from jaxrl.init"
+        )
+
+
+def _shapes(tree: Any) -> tuple[list[Any], Any]:
+    leaves, structure = jax.tree.flatten(tree)
+    return [leaf.shape for leaf in leaves], structure
+
+
+def checked_trajectory(agent: Agent, state: TrainState, trajectory: Trajectory) -> Trajectory:
+    """`trajectory` with float32 rewards and boolean flags, if its shapes are right."""
+    steps = (len(trajectory.reward), agent.num_envs)
+    shapes = dict.fromkeys(("reward", "terminated", "truncated"), steps)
+    shapes |= dict.fromkeys(("obs", "next_obs"), steps + state.spaces.observation.spec.shape)
+    shapes["action"] = steps + state.spaces.action.agent_spec.shape
+    for name, shape in shapes.items():
+        if (found := getattr(trajectory, name).shape) != shape:
+            raise UsageError(
+                f"trajectory.{name} must have shape {shape}, [time, num_envs, ...], got {found}"
+            )
+    return trajectory.replace(
+        reward=trajectory.reward.astype(jnp.float32),
+        terminated=trajectory.terminated.astype(bool),
+        truncated=trajectory.truncated.astype(bool),
+    )

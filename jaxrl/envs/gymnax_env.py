@@ -1,0 +1,177 @@
+"""The adapter for gymnax environments.
+
+gymnax is imported inside functions: importing it starts the JAX backend.
+"""
+
+import functools
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax import Array
+
+from jaxrl.envs.base import Env, Outcome
+from jaxrl.envs.gymnax_params import param_names, with_changes
+from jaxrl.envs.identity import ByContent
+from jaxrl.envs.spaces import Box, Discrete, Space, Spaces
+from jaxrl.errors import UsageError
+from jaxrl.text import as_typed
+
+# gymnax writes "no bound" as the largest float32.
+_UNBOUNDED = 1e38
+
+
+class GymnaxEnv(Env):
+    """A gymnax environment, wrapped or not, and its `params`. `make_env` builds it."""
+
+    params: Any
+    simulator: ByContent = struct.field(pytree_node=False)
+    state_dtypes: tuple[Any, ...] = struct.field(pytree_node=False)
+
+    @classmethod
+    def adapt(cls, simulator: Any, params: Any) -> Self:
+        """Learn the shapes and dtypes from what `simulator` emits; declared ones can be wrong."""
+        name = str(getattr(simulator, "name", type(simulator).__name__))
+        held = ByContent(simulator)
+        observation_space, action = simulator.observation_space(params), _action(simulator, params)
+        obs, state = _probe.eval_shape(held, params, action.spec)
+        env = cls(
+            name=name,
+            spaces=Spaces(_observation(observation_space, obs), action),
+            params=params,
+            simulator=held,
+            state_dtypes=tuple(leaf.dtype for leaf in jax.tree.leaves(state)),
+        )
+        if env.resets_itself:
+            _check_final_observation(env)
+        return env
+
+    def with_params(self, **changes: Any) -> Self:
+        """The environment with some parameters changed. They may be traced, for `vmap`."""
+        params = with_changes(self.params, changes)
+        spaces = self.spaces.replace(action=_action(self.simulator.value, params))
+        return self.replace(params=params, spaces=spaces)
+
+    @property
+    def resets_itself(self) -> bool:
+        return not _is_plain(self.simulator.value)
+
+    def settings(self) -> dict[str, Any]:
+        return {name: as_typed(getattr(self.params, name)) for name in param_names(self.params)}
+
+    def reset(self, key: Array) -> tuple[Any, Array]:
+        obs, state = self.simulator.value.reset(key, self.params)
+        return self._as_state(state), self._as_obs(obs)
+
+    def step(self, key: Array, state: Any, action: Array) -> tuple[Any, Outcome]:
+        simulator = self.simulator.value
+        if self.resets_itself:
+            obs, state, reward, terminated, truncated, info = simulator.step(
+                key, state, action, self.params
+            )
+            next_obs = info["final_observation"]
+        else:
+            obs, state, reward, terminated, _ = simulator.step_env(key, state, action, self.params)
+            next_obs, truncated = obs, simulator.is_truncated(state, self.params)
+        return self._as_state(state), Outcome(
+            obs=self._as_obs(obs),
+            next_obs=self._as_obs(next_obs),
+            reward=jnp.asarray(reward, jnp.float32).reshape(()),
+            terminated=jnp.asarray(terminated, bool).reshape(()),
+            truncated=jnp.asarray(truncated, bool).reshape(()),
+        )
+
+    def _as_obs(self, obs: Array) -> Array:
+        spec = self.spaces.observation.spec
+        return jnp.asarray(obs, spec.dtype).reshape(spec.shape)
+
+    def _as_state(self, state: Any) -> Any:
+        # Reset and step often differ in weak type, which would cost a second trace.
+        leaves, structure = jax.tree.flatten(state)
+        return structure.unflatten(map(jnp.asarray, leaves, self.state_dtypes))
+
+
+def _is_plain(simulator: Any) -> bool:
+    """Whether `step_env` is all there is to a step, with no wrapper or override to skip."""
+    from gymnax.environments.environment import Environment
+
+    return "step" not in vars(simulator) and all(
+        getattr(type(simulator), method, None) is getattr(Environment, method)
+        for method in ("step", "reset")
+    )
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _probe(held: ByContent, params: Any, action: Array) -> tuple[Any, Any]:
+    """The observation and state after one step, checked against the gymnax 1.1 interface."""
+    reset_key, step_key = jax.random.split(jax.random.key(0))
+    _, state = held.value.reset(reset_key, params)
+    result = held.value.step(step_key, state, action, params)
+    if len(result) != 6 or "final_observation" not in result[5]:
+        raise UsageError(
+            f"{held}.step must return (obs, state, reward, terminated, truncated, info) with "
+            "info['final_observation'], as in gymnax 1.1; one done flag hides time limits"
+        )
+    obs, state, reward, _, _, info = result
+    if jnp.size(reward) != 1:
+        raise UsageError(f"{held} must pay one reward a step, but pays shape {jnp.shape(reward)}")
+    if jax.tree.map(jnp.shape, obs) != jax.tree.map(jnp.shape, info["final_observation"]):
+        raise _stale_final_observation(held)
+    return obs, state
+
+
+@jax.jit
+def _final_observation_differs(env: GymnaxEnv) -> Array:
+    def differs(key: Array) -> Array:
+        reset_key, step_key = jax.random.split(key)
+        space = env.spaces.action
+        action = space.clip(jnp.zeros(space.spec.shape, space.spec.dtype))
+        _, outcome = env.step(step_key, env.reset(reset_key)[0], action)
+        same = jnp.allclose(outcome.obs, outcome.next_obs, equal_nan=True)
+        return ~(same | outcome.terminated | outcome.truncated)
+
+    return jax.vmap(differs)(jax.random.split(jax.random.key(0), 8)).any()
+
+
+def _check_final_observation(env: GymnaxEnv) -> None:
+    differs = _final_observation_differs(env)
+    if not isinstance(differs, jax.core.Tracer) and differs:
+        raise _stale_final_observation(env.simulator)
+
+
+def _stale_final_observation(held: ByContent) -> UsageError:
+    return UsageError(
+        f"{held}.step changes the observation but not info['final_observation'], which values "
+        "are bootstrapped from; change both alike"
+    )
+
+
+def _observation(declared: Any, emitted: Any) -> Space:
+    from gymnax.environments import spaces
+
+    if not isinstance(emitted, jax.ShapeDtypeStruct):
+        raise UsageError(f"an observation must be one array, not a {type(emitted).__name__}")
+    if isinstance(declared, spaces.Discrete) and emitted.size == 1:
+        return Discrete(int(declared.n))
+    return Box(emitted.shape, emitted.dtype)
+
+
+def _action(simulator: Any, params: Any) -> Space:
+    from gymnax.environments import spaces
+
+    declared = simulator.action_space(params)
+    if isinstance(declared, spaces.Discrete):
+        return Discrete(int(declared.n))
+    if not isinstance(declared, spaces.Box):
+        raise UsageError(f"actions must be Discrete or Box, not {type(declared).__name__}")
+    shape = tuple(int(length) for length in np.atleast_1d(declared.shape))
+
+    def bound(value: Any) -> Any:
+        # numpy compiles nothing, but cannot take a traced parameter.
+        xp = jnp if isinstance(value, jax.core.Tracer) else np
+        value = xp.broadcast_to(xp.asarray(value, np.float32), shape)
+        return xp.where(abs(value) > _UNBOUNDED, xp.copysign(np.float32("inf"), value), value)
+
+    return Box(shape, np.dtype(np.float32), bound(declared.low), bound(declared.high))

@@ -1,0 +1,55 @@
+"""`make_env`."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from jaxrl.envs.base import Env
+from jaxrl.envs.gymnax_env import GymnaxEnv
+from jaxrl.envs.gymnax_params import differences, param_names, with_changes
+from jaxrl.errors import UsageError, unknown_name
+
+
+def environment_names() -> list[str]:
+    """Every name that `make_env` takes."""
+    import gymnax
+
+    return list(gymnax.registered_envs)
+
+
+def make_env(env: Any, params: Any = None, **changes: Any) -> GymnaxEnv:
+    """An environment from its gymnax name, or from a gymnax environment, wrapped or not.
+
+    `params` is the environment's `EnvParams` or a dict of changes to its defaults. Keywords change
+    single parameters or, with a name, go to the constructor if it takes them.
+
+    >>> make_env("CartPole-v1", gravity=5.0).params.gravity
+    np.float32(5.0)
+    """
+    if isinstance(params, Mapping):
+        params, changes = None, {**params, **changes}
+    if isinstance(env, str):
+        env, changes = _construct(env, changes)
+    if isinstance(env, Env | type) or not hasattr(env, "step"):
+        raise UsageError(f"make_env takes a name or an instance of a gymnax environment, got {env!r}")
+    defaults = getattr(env, "default_params", None)
+    if params is None:
+        params = defaults
+    elif type(params) is type(defaults) and param_names(params):
+        params, changes = defaults, {**differences(params, defaults), **changes}
+    return GymnaxEnv.adapt(env, with_changes(params, changes))
+
+
+def _construct(name: str, changes: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The named environment, and the changes that its constructor did not take."""
+    import gymnax
+
+    if name not in environment_names():
+        raise unknown_name("environment", name, environment_names())
+    env, params = gymnax.make(name)
+    options = inspect.signature(type(env)).parameters.keys() - set(param_names(params))
+    for unknown in changes.keys() - options - set(param_names(params)):
+        raise unknown_name("environment parameter", unknown, [*param_names(params), *options])
+    if changes.keys() & options:
+        env, _ = gymnax.make(name, **{key: changes[key] for key in changes.keys() & options})
+    return env, {key: value for key, value in changes.items() if key not in options}

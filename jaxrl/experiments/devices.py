@@ -1,0 +1,97 @@
+"""Process-wide set-up, compiler options, and spreading seeds over devices."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import psutil
+from jax.sharding import Mesh, PartitionSpec
+
+from jaxrl.core.ranges import COUNT
+from jaxrl.errors import UsageError
+
+
+def setup(*, cpu_devices: int | None = None, cache: bool | str | os.PathLike[str] = True) -> None:
+    """Make the process-wide settings that speed up training. Call it before JAX does anything.
+
+    Args:
+        cpu_devices: How many CPU devices `train` spreads seeds over; by default, one a core.
+        cache: A folder that keeps compiled programs for later processes. True means the one that
+            JAX is configured with, or else `~/.cache/jaxrl`. False leaves JAX as it is.
+    """
+    count = usable_cores() if cpu_devices is None else COUNT.integer("cpu_devices", cpu_devices)
+    try:
+        jax.config.update("jax_num_cpu_devices", count)
+    except RuntimeError as error:
+        raise UsageError(
+            "JAX has already started; call jaxrl.setup() before make_env and before importing gymnax"
+        ) from error
+    if cache is True:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        cache = jax.config.jax_compilation_cache_dir or home / "jaxrl"
+    if cache:
+        jax.config.update("jax_compilation_cache_dir", os.fspath(cache))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+
+
+def usable_cores() -> int:
+    """How many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def compiler_options() -> dict[str, Any]:
+    """The options that `train` compiles with, for `jax.jit(..., compiler_options=...)`.
+
+    Only an outermost jit may have options.
+    """
+    if jax.default_backend() != "cpu":
+        return {}
+    return {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
+
+
+def devices_for(seeds: int) -> tuple[Any, ...]:
+    """The fewest local devices that give the smallest number of seeds on each."""
+    devices = jax.local_devices()
+    each = -(-seeds // len(devices))
+    return tuple(devices[: -(-seeds // each)])
+
+
+def over_seeds(
+    function: Callable[..., Any], in_axes: Any, out_axes: Any, devices: Sequence[Any]
+) -> Callable[..., Any]:
+    """`jax.vmap` with axes of 0 or None, whose batch is split evenly over `devices`."""
+    batched = jax.vmap(function, in_axes, out_axes)
+    if len(devices) == 1:
+        return batched
+
+    def specs(axes: Any) -> Any:
+        return jax.tree.map(
+            lambda axis: PartitionSpec() if axis is None else PartitionSpec("seeds"),
+            axes,
+            is_leaf=lambda axis: axis is None,
+        )
+
+    return jax.shard_map(
+        batched,
+        mesh=Mesh(np.array(devices), ("seeds",)),
+        in_specs=specs(in_axes),
+        out_specs=specs(out_axes),
+        check_vma=False,
+    )
+
+
+def check_memory(shapes: Any, devices: Sequence[Any], what: str) -> None:
+    """Refuse arrays of these `shapes`, spread over `devices`, if they cannot fit."""
+    need = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
+    if devices[0].platform == "cpu":
+        room = psutil.virtual_memory().available
+    else:
+        room = sum((device.memory_stats() or {}).get("bytes_limit", need) for device in devices)
+    if need > room:
+        raise UsageError(
+            f"{what} needs {need / 1e9:,.1f} GB, but {room / 1e9:,.1f} GB are available; "
+            "lower buffer_size, num_envs or the number of seeds"
+        )

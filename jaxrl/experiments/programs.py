@@ -1,0 +1,68 @@
+"""The three compiled programs of a run, each over a batch of seeds."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl import core
+from jaxrl.blocks import where
+from jaxrl.core import Agent, Count, Policy, TrainState
+from jaxrl.core.learning import init_unchecked
+from jaxrl.envs import Env
+from jaxrl.experiments.devices import compiler_options, over_seeds
+from jaxrl.experiments.tally import Tally
+
+# Folded into a seed's key, far from the few indices that `init` splits it into.
+_EVALUATION_STREAM = 2**31 - 1
+
+
+class Programs(NamedTuple):
+    """Jitted versions of the functions below."""
+
+    start: Any
+    chunk: Any
+    score: Any
+
+
+@functools.cache
+def programs(devices: tuple[Any, ...]) -> Programs:
+    """The programs for `devices`. JAX compiles each once for any set of shapes and static settings."""
+    axes = core.axes()
+    jit = functools.partial(jax.jit, compiler_options=compiler_options())
+
+    def score(policy: Policy, env: Env, seeds: Array, episodes: int) -> Array:
+        one = functools.partial(_score, episodes=episodes)
+        return over_seeds(one, (Policy(None, axes), None, 0), 0, devices)(policy, env, seeds)  # type: ignore[arg-type]
+
+    return Programs(
+        start=jit(over_seeds(_start, (None, None, 0, None), (axes, 0), devices)),
+        chunk=jit(
+            over_seeds(_chunk, (None, None, axes, 0, None, None), (axes, 0), devices),
+            donate_argnums=2,
+        ),
+        score=jit(score, static_argnums=3),
+    )
+
+
+def _start(agent: Agent, env: Env, seed: Array, budget: Count) -> tuple[TrainState, Tally]:
+    state = init_unchecked(agent, env, jax.random.key(seed), budget)
+    return state, Tally.empty(core.step.eval_shape(agent, env, state)[1])
+
+
+def _chunk(
+    agent: Agent, env: Env, state: TrainState, tally: Tally, rollouts: Array, new_row: Array
+) -> tuple[TrainState, Tally]:
+    def step(_: Array, now: tuple[TrainState, Tally]) -> tuple[TrainState, Tally]:
+        state, metrics = core.step(agent, env, now[0])
+        return state, now[1].add(metrics)
+
+    tally = where(new_row, jax.tree.map(jnp.zeros_like, tally), tally)
+    return jax.lax.fori_loop(0, rollouts, step, (state, tally))
+
+
+def _score(policy: Policy, env: Env, seed: Array, *, episodes: int) -> Array:
+    key = jax.random.fold_in(jax.random.key(seed), _EVALUATION_STREAM)
+    return core.evaluate(policy, env, key, episodes)
