@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
 from jaxrl.blocks.parallel import mean_over_shards
@@ -16,7 +17,7 @@ Tree = TypeVar("Tree")
 
 def adam(learning_rate: ArrayLike) -> optax.GradientTransformation:
     """Adam with ε = 1e-5. Its `eps_root` keeps meta-gradients finite where a gradient is 0."""
-    return optax.adam(learning_rate, eps=1e-5, eps_root=1e-16)
+    return optax.flatten(optax.adam(learning_rate, eps=1e-5, eps_root=1e-16))
 
 
 def clip_by_global_norm(grads: Tree, max_norm: ArrayLike) -> tuple[Tree, Array]:
@@ -24,9 +25,10 @@ def clip_by_global_norm(grads: Tree, max_norm: ArrayLike) -> tuple[Tree, Array]:
 
     Unlike optax's, it stays differentiable at a norm of 0 and at `max_norm` = inf.
     """
-    square = sum(jnp.square(leaf).sum() for leaf in jax.tree.leaves(grads))
+    flat, unflatten = ravel_pytree(grads)
+    square = jnp.dot(flat, flat, precision="highest")
     scale = jax.lax.rsqrt(jnp.maximum(square * jnp.square(1.0 / max_norm), 1.0))
-    return jax.tree.map(lambda leaf: leaf * scale, grads), jnp.sqrt(jax.lax.stop_gradient(square))
+    return unflatten(flat * scale), jnp.sqrt(jax.lax.stop_gradient(square))
 
 
 def gradient_step(

@@ -36,7 +36,9 @@ class Linear(nn.Module):
             "params", "kernel", lambda: orthogonal(self.make_rng("params"), shape, jnp.float32)
         )
         bias = self.variable("params", "bias", jnp.zeros, self.features, jnp.float32)
-        return kernel.value @ inputs + bias.value[:, None]
+        # As an outer product, the bias has a matrix-vector gradient, which beats a reduction.
+        biases = jax.lax.dot_general(bias.value, jnp.ones_like(inputs[0]), (((), ()), ((), ())))
+        return kernel.value @ inputs + biases
 
 
 class MLP(nn.Module):
