@@ -14,21 +14,24 @@ from jaxrl.core.ranges import COUNT
 from jaxrl.errors import UsageError
 
 
-def setup(*, cpu_devices: int | None = None, cache: bool | str | os.PathLike[str] = True) -> None:
+def setup(*, cores: int | None = None, cache: bool | str | os.PathLike[str] = True) -> None:
     """Make the process-wide settings that speed up training. Call it before JAX does anything.
 
     Args:
-        cpu_devices: How many CPU devices `train` spreads seeds over; by default, one a core.
+        cores: How many CPU cores to use; by default, all. Each becomes a device that `train`
+            spreads seeds over. One seed with a small network is fastest with 1.
         cache: A folder that keeps compiled programs for later processes. True means the one that
             JAX is configured with, or else `~/.cache/jaxrl`. False leaves JAX as it is.
     """
-    count = usable_cores() if cpu_devices is None else COUNT.integer("cpu_devices", cpu_devices)
+    count = usable_cores() if cores is None else COUNT.integer("cores", cores)
     try:
         jax.config.update("jax_num_cpu_devices", count)
     except RuntimeError as error:
         raise UsageError(
             "JAX has already started; call jaxrl.setup() before make_env and before importing gymnax"
         ) from error
+    if cores is not None:
+        os.environ["PJRT_NPROC"] = str(count)  # XLA's thread pool has no other switch.
     if cache is True:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         cache = jax.config.jax_compilation_cache_dir or home / "jaxrl"

@@ -1,7 +1,8 @@
 """Torsos and heads, as flax modules."""
 
 from jaxrl.networks.heads import GaussianPolicy, QNetwork, SoftmaxPolicy, ValueNetwork
-from jaxrl.networks.torsos import ACTIVATIONS, MLP, Linear
+from jaxrl.networks.linear import Linear
+from jaxrl.networks.torsos import ACTIVATIONS, MLP
 
 __all__ = [
     "ACTIVATIONS",

@@ -6,7 +6,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrl.blocks import Categorical, Gaussian
-from jaxrl.networks.torsos import Linear
+from jaxrl.networks.linear import Linear
 
 # A policy starts close to uniform, or to a mean of 0.
 _POLICY_GAIN = 0.01

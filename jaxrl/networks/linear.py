@@ -1,0 +1,60 @@
+"""The dense layer, arranged for the matrix products that XLA runs fastest on a CPU."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.lax import optimization_barrier
+
+# An axis this short fills at most half a vector register.
+_SHORT = 8
+# Above this many weights, transposing a kernel costs more than it saves on a short batch.
+_SMALL_KERNEL = 128 * 128
+
+
+class Linear(nn.Module):
+    """A dense layer on features × batch, `[F, B]` → `[features, B]`.
+
+    With the batch last, narrow layers still fill a CPU's vector registers. The kernel,
+    `[features, F]`, starts orthogonal with the given `gain`.
+    """
+
+    features: int
+    gain: float = 1.0
+
+    @nn.compact
+    def __call__(self, inputs: Array) -> Array:
+        shape = (self.features, inputs.shape[0])
+        orthogonal = nn.initializers.orthogonal(self.gain)
+        # `self.param` would trace the initialiser again on every call, to check its shape.
+        kernel = self.variable(
+            "params", "kernel", lambda: orthogonal(self.make_rng("params"), shape, jnp.float32)
+        ).value
+        bias = self.variable("params", "bias", jnp.zeros, self.features, jnp.float32).value
+        if jax.default_backend() == "cpu":
+            return _affine_for_cpu(kernel, bias, inputs)
+        return kernel @ inputs + bias[:, None]
+
+
+def _affine_for_cpu(kernel: Array, bias: Array, inputs: Array) -> Array:
+    """`kernel @ inputs + bias`. The barriers keep XLA from folding transposes into the products."""
+    # As an outer product, the bias has a matrix-vector gradient, which beats a reduction.
+    biases = jax.lax.dot_general(bias, jnp.ones(inputs.shape[1]), (((), ()), ((), ())))
+    if len(kernel) <= _SHORT:
+        return optimization_barrier(kernel @ inputs + biases)
+    if 1 < inputs.shape[1] <= _SHORT and kernel.size <= _SMALL_KERNEL:
+        return (inputs.T @ optimization_barrier(kernel.T) + bias).T
+    return _product(kernel, inputs) + biases
+
+
+@jax.custom_jvp
+def _product(kernel: Array, inputs: Array) -> Array:
+    return kernel @ inputs
+
+
+@_product.defjvp
+def _product_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+    # The backward pass multiplies by kernelᵀ, and the fast routine takes no transposed left side.
+    (kernel, inputs), (kernel_dot, inputs_dot) = primals, tangents
+    through_inputs = jnp.einsum("io,ib->ob", optimization_barrier(kernel.T), inputs_dot)
+    return kernel @ inputs, kernel_dot @ inputs + through_inputs
