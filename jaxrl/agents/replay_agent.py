@@ -77,7 +77,9 @@ class ReplayAgent(Agent):
             capacity=self.buffer_size,
             num_envs=self.num_envs,
         )
-        return Memory(replay, blocks.Priorities.empty(self.buffer_size) if self.prioritized else None)
+        return Memory(
+            replay, blocks.Priorities.empty(self.buffer_size) if self.prioritized else None
+        )
 
     def update(
         self, state: TrainState, trajectory: Trajectory, key: Array

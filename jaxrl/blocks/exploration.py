@@ -3,7 +3,6 @@
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
-from jax.typing import ArrayLike
 
 from jaxrl.blocks.distributions import Categorical, Noise
 
@@ -12,7 +11,7 @@ class EpsilonGreedy(struct.PyTreeNode):
     """The best action of `q` `[..., actions]`, or with probability ε a uniform one."""
 
     q: Array
-    epsilon: ArrayLike
+    epsilon: Array | float
 
     def sample(self, key: Array | Noise) -> Array:
         return self._categorical().sample(key)
@@ -37,7 +36,11 @@ class EpsilonGreedy(struct.PyTreeNode):
 
 
 def linear_schedule(
-    progress: ArrayLike, *, start: ArrayLike, end: ArrayLike, fraction: ArrayLike = 1.0
+    progress: Array | float,
+    *,
+    start: Array | float,
+    end: Array | float,
+    fraction: Array | float = 1.0,
 ) -> Array:
     """`start` at `progress` 0, moving in a line to `end` at `progress` = `fraction`, then `end`."""
     underway = jnp.less(progress, fraction)

@@ -55,7 +55,12 @@ class Replay(struct.PyTreeNode):
 
     @classmethod
     def empty(
-        cls, obs: jax.ShapeDtypeStruct, action: jax.ShapeDtypeStruct, *, capacity: int, num_envs: int
+        cls,
+        obs: jax.ShapeDtypeStruct,
+        action: jax.ShapeDtypeStruct,
+        *,
+        capacity: int,
+        num_envs: int,
     ) -> Self:
         """Room for `capacity` transitions, given the shape and dtype of one `obs` and `action`."""
         number, flag = jax.ShapeDtypeStruct((), jnp.float32), jax.ShapeDtypeStruct((), bool)

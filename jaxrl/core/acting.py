@@ -76,9 +76,10 @@ def rollout(agent: Agent, env: Env, state: TrainState) -> tuple[TrainState, Traj
             moved = restart(step.ended, fresh, moved)
         return (*moved, restart(step.ended, fresh_carry, carry)), step
 
-    end, trajectory = jax.lax.scan(advance, (start.env_state, start.obs, start.carry), draws)
+    first = (start.env_state, start.obs, start.carry)
+    (env_state, obs, carry), trajectory = jax.lax.scan(advance, first, draws)
     trajectory, totals = _with_episode_totals(trajectory.replace(carry=start.carry), start.totals)
-    return state.replace(episodes=Episodes(*end, totals), key=key), trajectory
+    return state.replace(episodes=Episodes(env_state, obs, carry, totals), key=key), trajectory
 
 
 def _draw_ahead(agent: Agent, env: Env, key: Array) -> tuple[Array, Any]:

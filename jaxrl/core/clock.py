@@ -44,7 +44,9 @@ class Count(struct.PyTreeNode):
 
     def as_float(self) -> Array:
         """The count rounded to float32."""
-        return jnp.asarray(self.high, jnp.float32) * float(_WORD) + jnp.asarray(self.low, jnp.float32)
+        return jnp.asarray(self.high, jnp.float32) * float(_WORD) + jnp.asarray(
+            self.low, jnp.float32
+        )
 
 
 class Clock(struct.PyTreeNode):

@@ -118,7 +118,11 @@ def _report_episodes(
 ) -> tuple[TrainState, Metrics]:
     if trajectory.episode_return is None or trajectory.episode_length is None:
         return state, metrics
-    totals = [trajectory.episode_return, trajectory.episode_length, jnp.ones_like(trajectory.reward)]
+    totals = [
+        trajectory.episode_return,
+        trajectory.episode_length,
+        jnp.ones_like(trajectory.reward),
+    ]
     sums = jnp.where(trajectory.ended, jnp.stack(totals), 0.0).sum((1, 2))
     count = sums[2]
     recent = jnp.where(count > 0, sums[:2] / jnp.maximum(count, 1), state.recent_episode)

@@ -73,10 +73,11 @@ def _batch_of_one(tree: Any) -> Any:
 
 @jax.jit
 def _step(policy: Policy, carry: Any, obs: Array, key: Array | None) -> tuple[Array, Any]:
-    return jax.tree.map(lambda leaf: leaf[0], policy.step_batch(*_batch_of_one((carry, obs)), key))
+    batch = policy.step_batch(_batch_of_one(carry), obs[None], key)
+    return jax.tree.map(lambda leaf: leaf[0], batch)
 
 
 @jax.jit
 def _value(policy: Policy, carry: Any, obs: Array) -> Array:
-    value = policy.agent.value(policy.state, *_batch_of_one((carry, obs)))
+    value = policy.agent.value(policy.state, _batch_of_one(carry), obs[None])
     return value[0] * policy.agent.reward_scale(policy.state)

@@ -61,7 +61,7 @@ class Settings:
     """Subclasses become frozen dataclasses and pytrees.
 
     Fields annotated `float` are float32 leaves, free to be traced, batched and differentiated.
-    All others are static. A subclass that only gives a field a new default keeps its help and range.
+    All others are static. A field that is only given a new default keeps its help and range.
     """
 
     schema: ClassVar[dict[str, Setting]] = {}

@@ -69,4 +69,5 @@ def axes(state: TrainState | None = None) -> TrainState:
     results. `state`, batched or not, may be left out unless it has an `axis_name`.
     """
     fields: dict[str, Any] = {field.name: 0 for field in dataclasses.fields(TrainState)}
-    return TrainState(**fields | {"clock": None, "axis_name": state and state.axis_name})
+    fields.update(clock=None, axis_name=None if state is None else state.axis_name)
+    return TrainState(**fields)

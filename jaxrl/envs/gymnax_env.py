@@ -90,7 +90,7 @@ class GymnaxEnv(Env):
     def _as_state(self, state: Any) -> Any:
         # Reset and step often differ in weak type, which would cost a second trace.
         leaves, structure = jax.tree.flatten(state)
-        return structure.unflatten(map(jnp.asarray, leaves, self.state_dtypes))
+        return jax.tree.unflatten(structure, map(jnp.asarray, leaves, self.state_dtypes))
 
 
 def _is_plain(simulator: Any) -> bool:

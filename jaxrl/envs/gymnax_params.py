@@ -67,6 +67,6 @@ def _like(old: Any, new: Any, name: str) -> Any:
 def _strongly_typed(leaf: Any) -> Any:
     if isinstance(leaf, bool):
         return np.bool_(leaf)
-    if isinstance(leaf, numbers.Real):
-        return np.int32(leaf) if isinstance(leaf, numbers.Integral) else np.float32(leaf)
-    return leaf
+    if isinstance(leaf, int | np.signedinteger):
+        return np.int32(leaf)
+    return np.float32(leaf) if isinstance(leaf, float | np.floating) else leaf

@@ -1,6 +1,5 @@
 """Equality by content, so that an equal environment made anew does not compile again."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import jax
@@ -25,7 +24,7 @@ class ByContent:
         return type(self.value).__name__
 
 
-def _content(value: Any, parents: tuple[int, ...]) -> Hashable:
+def _content(value: Any, parents: tuple[int, ...]) -> Any:
     if id(value) in parents:
         return parents.index(id(value))
     if isinstance(value, np.ndarray | jax.Array) and not isinstance(value, jax.core.Tracer):

@@ -31,7 +31,9 @@ def make_env(env: Any, params: Any = None, **changes: Any) -> GymnaxEnv:
     if isinstance(env, str):
         env, changes = _construct(env, changes)
     if isinstance(env, Env | type) or not hasattr(env, "step"):
-        raise UsageError(f"make_env takes a name or an instance of a gymnax environment, got {env!r}")
+        raise UsageError(
+            f"make_env takes a name or an instance of a gymnax environment, got {env!r}"
+        )
     defaults = getattr(env, "default_params", None)
     if params is None:
         params = defaults

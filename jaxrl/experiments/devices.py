@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 import psutil
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxrl.core.ranges import COUNT
 from jaxrl.errors import UsageError
@@ -28,7 +28,7 @@ def setup(*, cores: int | None = None, cache: bool | str | os.PathLike[str] = Tr
         jax.config.update("jax_num_cpu_devices", count)
     except RuntimeError as error:
         raise UsageError(
-            "JAX has already started; call jaxrl.setup() before make_env and before importing gymnax"
+            "JAX has already started; call jaxrl.setup() before make_env or importing gymnax"
         ) from error
     if cores is not None:
         os.environ["PJRT_NPROC"] = str(count)  # XLA's thread pool has no other switch.
@@ -79,14 +79,23 @@ def over_seeds(
 
     return jax.shard_map(
         batched,
-        mesh=Mesh(np.array(devices), ("seeds",)),
+        mesh=_mesh(devices),
         in_specs=specs(in_axes),
         out_specs=specs(out_axes),
         check_vma=False,
     )
 
 
-def check_memory(shapes: Any, devices: Sequence[Any], what: str) -> None:
+def replicate(tree: Any, devices: Sequence[Any]) -> Any:
+    """`tree` copied to each device, once, so that later calls need not send it again."""
+    return jax.device_put(tree, NamedSharding(_mesh(devices), PartitionSpec()))
+
+
+def _mesh(devices: Sequence[Any]) -> Mesh:
+    return Mesh(np.array(devices), ("seeds",))
+
+
+def check_memory(shapes: Any, devices: Sequence[Any], seeds: int) -> None:
     """Refuse arrays of these `shapes`, spread over `devices`, if they cannot fit."""
     need = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
     if devices[0].platform == "cpu":
@@ -95,6 +104,6 @@ def check_memory(shapes: Any, devices: Sequence[Any], what: str) -> None:
         room = sum((device.memory_stats() or {}).get("bytes_limit", need) for device in devices)
     if need > room:
         raise UsageError(
-            f"{what} needs {need / 1e9:,.1f} GB, but {room / 1e9:,.1f} GB are available; "
-            "lower buffer_size, num_envs or the number of seeds"
+            f"the state of {seeds} seed(s) needs {need / 1e9:,.1f} GB, but "
+            f"{room / 1e9:,.1f} GB are available; lower buffer_size, num_envs or the number of seeds"
         )

@@ -29,7 +29,7 @@ class Programs(NamedTuple):
 
 @functools.cache
 def programs(devices: tuple[Any, ...]) -> Programs:
-    """The programs for `devices`. JAX compiles each once for any set of shapes and static settings."""
+    """The programs for `devices`. Each compiles once for given shapes and static settings."""
     axes = core.axes()
     jit = functools.partial(jax.jit, compiler_options=compiler_options())
 
@@ -40,7 +40,7 @@ def programs(devices: tuple[Any, ...]) -> Programs:
     return Programs(
         start=jit(over_seeds(_start, (None, None, 0, None), (axes, 0), devices)),
         chunk=jit(
-            over_seeds(_chunk, (None, None, axes, 0, None, None), (axes, 0), devices),
+            over_seeds(_chunk, (None, None, axes, 0, None), (axes, 0), devices),
             donate_argnums=2,
         ),
         score=jit(score, static_argnums=3),
@@ -53,8 +53,10 @@ def _start(agent: Agent, env: Env, seed: Array, budget: Count) -> tuple[TrainSta
 
 
 def _chunk(
-    agent: Agent, env: Env, state: TrainState, tally: Tally, rollouts: Array, new_row: Array
+    agent: Agent, env: Env, state: TrainState, tally: Tally, orders: Array
 ) -> tuple[TrainState, Tally]:
+    rollouts, new_row = orders
+
     def step(_: Array, now: tuple[TrainState, Tally]) -> tuple[TrainState, Tally]:
         state, metrics = core.step(agent, env, now[0])
         return state, now[1].add(metrics)

@@ -71,7 +71,9 @@ class Run:
     def mean_return(self) -> Interval:
         """The mean of `returns` over the healthy seeds, with its 95% interval."""
         if self.returns is None:
-            raise UsageError("the run has not been evaluated; train with eval_episodes of 1 or more")
+            raise UsageError(
+                "the run has not been evaluated; train with eval_episodes of 1 or more"
+            )
         return mean_interval(self.returns[self.healthy])
 
     def policy(self, index: int = 0) -> Policy:

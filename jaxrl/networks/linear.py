@@ -53,7 +53,9 @@ def _product(kernel: Array, inputs: Array) -> Array:
 
 
 @_product.defjvp
-def _product_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+def _product_jvp(
+    primals: tuple[Array, Array], tangents: tuple[Array, Array]
+) -> tuple[Array, Array]:
     # The backward pass multiplies by kernelᵀ, and the fast routine takes no transposed left side.
     (kernel, inputs), (kernel_dot, inputs_dot) = primals, tangents
     through_inputs = jnp.einsum("io,ib->ob", optimization_barrier(kernel.T), inputs_dot)
