@@ -1,5 +1,6 @@
 """Ways to explore, and the schedule that fades them."""
 
+import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
@@ -27,7 +28,9 @@ class EpsilonGreedy(struct.PyTreeNode):
 
     def probs(self) -> Array:
         """π(a) `[..., actions]`. Tied best actions share the greedy probability."""
-        best = self.q == self.q.max(-1, keepdims=True)
+        # XLA may compute q twice and round differently, so that no entry equals the maximum.
+        first = jax.nn.one_hot(self.mode(), self.q.shape[-1], dtype=bool)
+        best = first | (self.q == self.q.max(-1, keepdims=True))
         greedy = best / best.sum(-1, keepdims=True)
         return (1.0 - self.epsilon) * greedy + self.epsilon / self.q.shape[-1]
 

@@ -28,7 +28,9 @@ class Moments(struct.PyTreeNode):
     def of(cls, samples: Array, axes: int = 1, axis_name: str | None = None) -> Self:
         """The moments over the first `axes` axes of `samples`, and over shards."""
         leading = tuple(range(axes))
-        mean = mean_over_shards(samples.mean(leading), axis_name)
+        # Summing offsets from one sample keeps a constant exact, and a large mean accurate.
+        origin = samples[(0,) * axes]
+        mean = mean_over_shards(origin + (samples - origin).mean(leading), axis_name)
         variance = mean_over_shards(jnp.square(samples - mean).mean(leading), axis_name)
         count = math.prod(samples.shape[:axes]) * shard_count(axis_name)
         return cls(mean, variance, jnp.float32(count))
@@ -44,9 +46,7 @@ class Moments(struct.PyTreeNode):
 
     def standardize(self, samples: Array) -> Array:
         """(samples − mean) / standard deviation; a constant gives 0."""
-        # Rounding leaves a constant's mean off by about 1e-7 of itself, which must not count.
-        floor = 1e-12 * self.mean**2 + 1e-16
-        return (samples - self.mean) / jnp.sqrt(self.variance + floor)
+        return (samples - self.mean) / jnp.sqrt(self.variance + 1e-16)
 
     def root_mean_square(self) -> Array:
         """√E[x²], or 1 while every sample has been 0."""

@@ -1,7 +1,6 @@
 """Records packed into rows, so that one write stores a record and one gather fetches it."""
 
 import dataclasses
-import math
 from typing import Any, Self
 
 import jax
@@ -29,18 +28,23 @@ class Layout:
         leaves, structure = jax.tree.flatten(record)
         return cls(structure, tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in leaves))
 
+    @property
+    def row_bytes(self) -> int:
+        """The bytes that one record takes."""
+        return sum(spec.size * jnp.dtype(_group(spec)).itemsize for spec in self.leaves)
+
     def zeros(self, count: int) -> dict[str, Array]:
         """`count` empty rows: `[count, width]` by dtype."""
         widths: dict[str, int] = {}
         for spec in self.leaves:
-            widths[_group(spec)] = widths.get(_group(spec), 0) + math.prod(spec.shape)
+            widths[_group(spec)] = widths.get(_group(spec), 0) + spec.size
         return {group: jnp.zeros((count, width), group) for group, width in widths.items()}
 
     def pack(self, records: Any, count: int) -> dict[str, Array]:
         """The rows of `count` records, whatever their leading axes."""
         columns: dict[str, list[Array]] = {}
         for spec, leaf in zip(self.leaves, self.structure.flatten_up_to(records), strict=True):
-            leaf = leaf.astype(spec.dtype).reshape(count, math.prod(spec.shape))
+            leaf = leaf.astype(spec.dtype).reshape(count, spec.size)
             columns.setdefault(_group(spec), []).append(_convert(leaf, _group(spec)))
         return {group: jnp.concatenate(parts, axis=1) for group, parts in columns.items()}
 
@@ -51,7 +55,7 @@ class Layout:
         for spec in self.leaves:
             group = _group(spec)
             start = used[group]
-            used[group] += math.prod(spec.shape)
+            used[group] += spec.size
             columns = _convert(rows[group][..., start : used[group]], spec.dtype)
             leaves.append(columns.reshape(columns.shape[:-1] + spec.shape))
         return self.structure.unflatten(leaves)

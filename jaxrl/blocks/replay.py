@@ -12,6 +12,10 @@ from jax.typing import ArrayLike
 
 from jaxrl.blocks.packing import Layout
 from jaxrl.blocks.returns import n_step_reward
+from jaxrl.errors import UsageError
+
+# The sum of two slots must fit in int32.
+_MAX_CAPACITY = 2**30
 
 
 class Transition(struct.PyTreeNode):
@@ -65,6 +69,12 @@ class Replay(struct.PyTreeNode):
         """Room for `capacity` transitions, given the shape and dtype of one `obs` and `action`."""
         number, flag = jax.ShapeDtypeStruct((), jnp.float32), jax.ShapeDtypeStruct((), bool)
         layout = Layout.of(Transition(obs, action, number, obs, flag, flag))  # type: ignore[arg-type]
+        if capacity > _MAX_CAPACITY:
+            size = capacity * layout.row_bytes / 1e9
+            raise UsageError(
+                f"a replay buffer of {capacity:,} steps needs {size:,.1f} GB; "
+                f"its size must be at most {_MAX_CAPACITY:,}"
+            )
         return cls(layout.zeros(capacity), layout, capacity, num_envs)
 
     def next_slots(self, cursor: Cursor, count: int) -> Array:
@@ -75,7 +85,8 @@ class Replay(struct.PyTreeNode):
         """Store `steps` `[T, num_envs, ...]` over the oldest transitions."""
         chex.assert_shape(steps.reward, (None, self.num_envs))
         count = math.prod(steps.reward.shape)
-        chex.assert_scalar_in(count, 1, self.capacity)
+        if count > self.capacity:
+            raise UsageError(f"{count} steps do not fit in a replay buffer of {self.capacity}")
         slots = self.next_slots(cursor, count)
         rows = jax.tree.map(
             lambda old, new: old.at[slots].set(new, unique_indices=True, mode="promise_in_bounds"),
@@ -104,12 +115,18 @@ class Replay(struct.PyTreeNode):
         ahead = jnp.arange(n, dtype=jnp.int32)[:, None] * self.num_envs
         window = self.read(self._wrap(slots + ahead))
         newer_slots = self._wrap(cursor.position - 1 - slots + self.capacity)
-        gap = window.next_obs != jnp.roll(window.obs, -1, axis=0)
         stop = window.terminated | window.truncated | (ahead + self.num_envs > newer_slots)
-        stop |= gap.reshape(*stop.shape, -1).any(-1)
+        stop |= _differ(window.next_obs, jnp.roll(window.obs, -1, axis=0))
         reward, discount, last = n_step_reward(window.reward, stop=stop, gamma=gamma)
         end = self.read(self._wrap(slots + last * self.num_envs))
         return end.replace(obs=window.obs[0], action=window.action[0], reward=reward), discount
 
     def _wrap(self, slots: Array) -> Array:
         return jax.lax.rem(slots, jnp.int32(self.capacity))
+
+
+def _differ(left: Array, right: Array) -> Array:
+    """Where observations `[n, B, ...]` are not the same one, `[n, B]`."""
+    # XLA may compute an observation twice and round the copies differently.
+    left, right = (obs.reshape(*obs.shape[:2], -1).astype(jnp.float32) for obs in (left, right))
+    return jnp.abs(left - right).max(-1) > 1e-5 * jnp.abs(left).max(-1)

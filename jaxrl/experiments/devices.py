@@ -105,5 +105,5 @@ def check_memory(shapes: Any, devices: Sequence[Any], seeds: int) -> None:
     if need > room:
         raise UsageError(
             f"the state of {seeds} seed(s) needs {need / 1e9:,.1f} GB, but "
-            f"{room / 1e9:,.1f} GB are available; lower buffer_size, num_envs or the number of seeds"
+            f"{room / 1e9:,.1f} GB are available; lower buffer_size, num_envs or seeds"
         )

@@ -1,0 +1,49 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+from jaxrl import blocks
+
+GRADS = {"a": jnp.array([3.0, 0.0]), "b": jnp.array([[4.0]])}
+
+
+@pytest.mark.parametrize(("limit", "scale"), [(0.5, 0.1), (10.0, 1), (np.inf, 1)])
+def test_clipping_bounds_the_global_norm_and_keeps_the_direction(limit, scale):
+    clipped, norm = blocks.clip_by_global_norm(GRADS, limit)
+    assert norm == 5
+    np.testing.assert_allclose([clipped["a"][0], clipped["b"][0, 0]], [3 * scale, 4 * scale], 1e-6)
+
+
+def test_gradient_step_on_paper():
+    optimizer, params = optax.sgd(0.1), jnp.array([3.0, 4.0])
+    params, _, info = blocks.gradient_step(
+        lambda p: (0.5 * p @ p, {}),
+        params,
+        optimizer.init(params),
+        optimizer=optimizer,
+        max_grad_norm=1,
+    )
+    np.testing.assert_allclose(params, [2.94, 3.92], 1e-6)
+    assert (info["loss"], info["grad_norm"]) == (12.5, 5)
+
+
+@pytest.mark.parametrize("limit", [0.5, np.inf])
+def test_a_step_is_differentiable_where_the_gradient_is_zero(limit):
+    def after_step(weight, limit):
+        adam, params = blocks.adam(0.1), jnp.zeros(2)
+
+        def loss(params):
+            return weight * params @ params, {}
+
+        step = blocks.gradient_step(
+            loss, params, adam.init(params), optimizer=adam, max_grad_norm=limit
+        )
+        return step[0].sum()
+
+    assert jax.grad(after_step, (0, 1))(1.0, limit) == (0, 0)
+
+
+def test_soft_update():
+    assert blocks.soft_update(jnp.float32(10), jnp.float32(20), 0.25) == 12.5

@@ -1,0 +1,196 @@
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as P
+
+import jaxrl
+from jaxrl import testing
+from tests.helpers import (
+    assert_close,
+    env_for,
+    every_agent,
+    run_steps,
+    same,
+    small,
+    space_for,
+    start,
+)
+
+
+def flat(tree):
+    return jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(tree)])
+
+
+@every_agent
+def test_episode_metrics(name):
+    agent, env = small(name, rollout_length=2), testing.two_states(space_for(name))
+    _, metrics = run_steps(agent, env, start(agent, env), 5)
+    np.testing.assert_array_equal(metrics["episodes"], [0, 0, 4, 0, 4])
+    np.testing.assert_array_equal(metrics["episode_return"], [0, 0, 4, 4, 4])
+    np.testing.assert_array_equal(metrics["episode_length"], [0, 0, 5, 5, 5])
+
+
+@every_agent
+def test_an_agent_learns_from_spaces_and_plain_arrays_alone(name):
+    agent, env = small(name), env_for(name)
+    state, trajectory = jaxrl.rollout(agent, env, start(agent, env))
+    own = jaxrl.Trajectory(**vars(jax.device_get(trajectory.transitions())))
+    own = own.replace(terminated=own.terminated.astype(int), obs=own.obs.astype(np.float64))
+    bare = start(agent, env.spaces).replace(key=state.key)
+    after, _ = jaxrl.update(agent, bare, own)
+    assert_close(after.params, jaxrl.update(agent, state, trajectory)[0].params)
+    assert int(after.clock.steps) == 16
+    with pytest.raises(jaxrl.UsageError, match=r"trajectory.reward must have shape \(4, 4\)"):
+        jaxrl.update(agent, bare, own.replace(reward=own.reward[..., None]))
+
+
+@every_agent
+def test_a_users_torso_optimiser_and_loss_term(name):
+    class Torso(nn.Module):
+        @nn.compact
+        def __call__(self, obs):
+            return nn.LayerNorm()(nn.Dense(5)(obs))
+
+    class Decayed(jaxrl.AGENTS[name]):
+        decay: float = 0.0
+
+        def loss(self, params, state, batch):
+            loss, metrics = super().loss(params, state, batch)
+            size = 0.5 * jnp.square(flat(params)).sum()
+            return loss + self.decay * size, {**metrics, "size": size}
+
+    one_step = {"epochs": 1, "minibatches": 1} if name == "ppo" else {}
+    agent = small(
+        Decayed,
+        torso=Torso(),
+        optimizer=optax.sgd,
+        learning_rate=0.1,
+        max_grad_norm=np.inf,
+        **one_step,
+    )
+    env = env_for(name)
+    state = start(agent, env)
+    plain, metrics = jaxrl.step(agent, env, state)
+    decayed, _ = jaxrl.step(agent.replace(decay=2.0), env, state)
+    assert "LayerNorm_0" in str(state.params) and metrics["size"] > 0
+    assert_close(flat(decayed.params) - flat(plain.params), -0.1 * 2.0 * flat(state.params))
+
+
+def test_a_network_with_state_of_its_own_is_refused():
+    with pytest.raises(jaxrl.UsageError, match="batch_stats"):
+        start(small("ppo", torso=nn.BatchNorm(use_running_average=False)), env_for("ppo"))
+
+
+@every_agent
+def test_a_step_moves_the_parameters_by_no_more_than_the_clipped_norm(name):
+    one_step = {"epochs": 1, "minibatches": 1} if name == "ppo" else {}
+    agent = small(name, optimizer=optax.sgd, learning_rate=1, max_grad_norm=0.5, **one_step)
+    env = env_for(name)
+    state = start(agent, env)
+    after, metrics = jaxrl.step(agent, env, state)
+    assert metrics["grad_norm"] > 0.5
+    assert jnp.linalg.norm(flat(after.params) - flat(state.params)) == pytest.approx(0.5, rel=1e-4)
+
+
+@every_agent
+def test_meta_gradients_agree_with_finite_differences(name):
+    several = {"updates_per_rollout": 3} if name == "dqn" else {}
+    agent, env = (
+        small(name, gamma=0.8, learning_rate=0.02, activation="tanh", **several),
+        env_for(name),
+    )
+    state, trajectory = jaxrl.rollout(agent, env, start(agent, env))
+    state, _ = jaxrl.update(agent, state, trajectory)
+
+    @jax.jit
+    def outcome(agent):
+        after, _ = jaxrl.update(agent, state, trajectory)
+        return jax.vmap(jaxrl.policy(agent, after).value)(trajectory.obs[-1]).sum()
+
+    gradient = jax.grad(outcome)(agent)
+    assert all(np.isfinite(leaf) for leaf in jax.tree.leaves(gradient))
+    for setting, step in ("gamma", 0.01), ("learning_rate", 2e-4):
+        up, down = (
+            outcome(agent.replace(**{setting: getattr(agent, setting) + s})) for s in (step, -step)
+        )
+        assert getattr(gradient, setting) != 0
+        np.testing.assert_allclose(getattr(gradient, setting), (up - down) / (2 * step), rtol=0.02)
+
+
+@pytest.mark.parametrize("check_vma", [False, True])
+def test_a_gradient_step_over_shards_equals_one_on_the_whole_batch(check_vma):
+    def step(params, x, axis_name):
+        sgd = optax.sgd(0.1)
+        return jaxrl.blocks.gradient_step(
+            lambda p: (jnp.sin(p * x).mean(), {}),
+            params,
+            sgd.init(params),
+            optimizer=sgd,
+            axis_name=axis_name,
+        )[0]
+
+    sharded = jax.shard_map(
+        lambda params, x: step(params, x, "data"),
+        mesh=Mesh(jax.devices(), "data"),
+        in_specs=(P(), P("data")),
+        out_specs=P(),
+        check_vma=check_vma,
+    )
+    x = jnp.arange(6.0)
+    assert jax.jit(sharded)(1.0, x) == pytest.approx(step(1.0, x, None))
+
+
+def test_a_data_parallel_update_equals_one_on_all_environments():
+    whole = small("ppo", minibatches=1, optimizer=optax.sgd, learning_rate=0.1)
+    half, env = whole.replace(num_envs=2), env_for("ppo")
+    state, trajectory = jaxrl.rollout(whole, env, start(whole, env))
+
+    def shared(agent, state, trajectory):
+        state, _ = jaxrl.update(agent, state, trajectory)
+        return state.params, state.normalizers.obs, state.normalizers.returns, state.clock
+
+    sharded = jax.shard_map(
+        lambda state, trajectory: shared(half, state.replace(axis_name="data"), trajectory),
+        mesh=Mesh(jax.devices(), "data"),
+        in_specs=(P(), P(None, "data")),
+        out_specs=P(),
+        check_vma=False,
+    )
+    assert_close(
+        jax.jit(sharded)(start(half, env.spaces), trajectory),
+        shared(whole, state, trajectory),
+        1e-5,
+    )
+
+
+def test_old_style_keys_and_traced_budgets():
+    agent, env = small("dqn"), env_for("dqn")
+    state = jax.jit(jaxrl.init)(agent, env, jax.random.PRNGKey(0), steps=1000)
+    assert_close(state, start(agent, env), 1e-6)
+    assert same(state.key, start(agent, env).key)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (
+            lambda: start(jaxrl.DQN(), jaxrl.make_env("Pendulum-v1")),
+            r"continuous actions Box\[1\].*: PPO",
+        ),
+        (
+            lambda: start(jaxrl.DQN(warmup_steps=2000), env_for("dqn")),
+            "warmup_steps must be at most",
+        ),
+        (lambda: start(jaxrl.PPO(), env_for("ppo"), steps=0), "steps must be a whole number"),
+        (lambda: start(jaxrl.PPO, env_for("ppo")), "expected an agent"),
+        (lambda: start(jaxrl.PPO(), "CartPole-v1"), "make_env"),
+        (lambda: jaxrl.init(jaxrl.PPO(), env_for("ppo"), 0, steps=1), "key must be"),
+    ],
+)
+def test_bad_input_to_init(call, message):
+    with pytest.raises(jaxrl.UsageError, match=message):
+        call()

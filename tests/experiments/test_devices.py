@@ -1,0 +1,33 @@
+import subprocess
+import sys
+
+import jax
+import pytest
+
+import jaxrl
+from jaxrl.experiments.devices import devices_for
+
+
+@pytest.mark.parametrize(("seeds", "used"), [(1, 1), (3, 3), (8, 8), (9, 5), (16, 8), (17, 6)])
+def test_no_more_devices_are_used_than_help(monkeypatch, seeds, used):
+    monkeypatch.setattr(jax, "local_devices", lambda: list(range(8)))
+    assert len(devices_for(seeds)) == used
+
+
+def test_setup_says_when_it_comes_too_late():
+    jax.devices()
+    with pytest.raises(jaxrl.UsageError, match="already started"):
+        jaxrl.setup(cores=3)
+
+
+def test_importing_and_making_agents_start_nothing_and_set_nothing():
+    script = """
+import os, sys, jax, flax.linen, optax, chex
+before = dict(jax.config.values), dict(os.environ)
+import jaxrl, jaxrl.cli, jaxrl.testing
+agents = [cls().replace(gamma=0.5) for cls in jaxrl.AGENTS.values()], jaxrl.preset("ppo", "CartPole-v1")
+assert (jax.config.values, os.environ) == before and "gymnax" not in sys.modules
+jaxrl.setup(cores=3, cache=False)
+print(jax.device_count("cpu"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "3"

@@ -1,0 +1,163 @@
+import json
+
+import jax
+import numpy as np
+import optax
+import pytest
+from gymnax.wrappers.purerl import GymnaxWrapper
+
+import jaxrl
+from jaxrl import testing
+from tests.gymnax_envs import Timer
+from tests.helpers import (
+    assert_close,
+    compilations,
+    env_for,
+    every_agent,
+    run_steps,
+    same,
+    small,
+    start,
+)
+
+
+class CountsSteps(GymnaxWrapper):
+    def reset(self, key, params):
+        obs, state = self._env.reset(key, params)
+        return obs, (state, 0)
+
+    def step(self, key, state, action, params):
+        obs, inner, *rest = self._env.step(key, state[0], action, params)
+        return obs, (inner, state[1] + 1), *rest
+
+
+@every_agent
+def test_train_is_the_pure_functions_on_each_seed(name):
+    agent, env = small(name), env_for(name)
+    run = jaxrl.train(agent, env, steps=96, seeds=[7, 3, 2**32 - 1], log_every=32)  # 3 on 2 devices
+    state, metrics = run_steps(agent, env, start(agent, env, seed=3, steps=96), 6)
+    assert_close((run.state(1).params, run.state(1).key), (state.params, state.key))
+    assert_close(run.policy(1), jaxrl.policy(agent, state))
+    assert run.returns.shape == (3,) and run.metrics["step"].tolist() == [32, 64, 96]
+    assert_close(run.metrics["loss"][1], metrics["loss"].reshape(3, 2).mean(1))
+    assert same(run.metrics["gradient_steps"][1], metrics["gradient_steps"].reshape(3, 2).sum(1))
+    assert int(jaxrl.step(agent, env, run.state(-1))[0].clock.steps) == 112
+    with pytest.raises(IndexError):
+        run.policy(3)
+
+
+@every_agent
+def test_logging_and_evaluating_change_neither_the_result_nor_the_count(name):
+    agent, env = small(name, num_envs=7), jaxrl.make_env(CountsSteps(Timer()))
+    looks = []
+
+    def evaluate(run):
+        jaxrl.evaluate(run.policy(), env, jax.random.key(0), 2)
+        looks.append(run.steps)
+
+    quiet = jaxrl.train(agent, env, steps=10_000, log_every=10**9)
+    busy = jaxrl.train(agent, env, steps=10_000, log_every=100, callback=evaluate)
+    assert same(quiet.state(), busy.state())
+    assert 10_000 <= busy.steps < 10_000 + agent.steps_per_rollout
+    assert busy.steps == busy.state().episodes.env_state[1].sum() == int(busy.state().clock.steps)
+    assert (len(quiet.log), len(busy.log)) == (1, 100) and set(busy.metrics["step"]) <= set(looks)
+
+
+def test_logged_returns_weigh_each_episode_once():
+    agent, env = small("ppo"), testing.short_or_long()
+    run = jaxrl.train(agent, env, steps=1600, log_every=1600, eval_episodes=0)
+    _, metrics = run_steps(agent, env, start(agent, env, steps=1600), 100)
+    mean = np.average(metrics["episode_return"], weights=metrics["episodes"])
+    assert run.metrics["episode_return"].item() == pytest.approx(mean, rel=1e-5)
+    assert np.isnan(
+        jaxrl.train(agent, env, steps=1600, log_every=16).metrics["episode_return"]
+    ).any()
+
+
+@every_agent
+@pytest.mark.parametrize(
+    "bad", [{"bad_obs": np.inf}, {"bad_obs": -np.inf}, {"bad_reward": np.inf}], ids=str
+)
+def test_a_bad_number_names_the_seed_and_the_step(name, bad):
+    env = jaxrl.make_env(Timer(), bad, bad_time=7, max_steps_in_episode=10)
+    with pytest.raises(
+        jaxrl.NonFiniteError, match=r"seed 5 failed: the environment .* at step 28$"
+    ):
+        jaxrl.train(small(name), env, steps=1000, seeds=[5])
+
+
+@every_agent
+def test_other_seeds_finish_and_a_failed_one_is_never_averaged_in(name, tmp_path):
+    class NotANumber(Timer):
+        def step_env(self, key, state, action, params):
+            return super().step_env(key, state, action, params.replace(bad_reward=np.nan))
+
+    env = jaxrl.make_env(NotANumber(), bad_time=3, bad_chance=0.03)
+    with pytest.warns(RuntimeWarning, match=r"seed \d failed"):
+        run = jaxrl.train(small(name), env, steps=96, seeds=8, eval_episodes=1, out=tmp_path)
+    failed = min(run.failures)
+    assert 0 < len(run.failures) < 8 and run.steps == 96
+    np.testing.assert_array_equal(run.returns, np.where(run.healthy, 4, np.nan))
+    assert run.mean_return().mean == 4
+    assert (
+        np.isnan(run.metrics["loss"][failed, -1])
+        and np.isfinite(run.metrics["loss"][run.healthy]).all()
+    )
+    with pytest.raises(jaxrl.NonFiniteError, match=f"seed {failed} failed"):
+        run.policy(failed)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["returns"][failed] is None and str(failed) in summary["failures"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"), [(160, "the update .* step 32"), (16, "the parameters")]
+)
+def test_divergence_is_reported_even_on_the_last_step(steps, message):
+    def explode(learning_rate):
+        return optax.scale(np.inf)
+
+    with pytest.raises(jaxrl.NonFiniteError, match=message):
+        jaxrl.train(small("dqn", optimizer=explode), testing.loop(), steps=steps)
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "message"),
+    [
+        ({"buffer_size": 10**9}, {"seeds": 1000}, r"1000 seed\(s\) needs 48,000\.\d GB"),
+        ({"buffer_size": 10**13}, {}, r"needs 480,000\.0 GB"),
+        ({"warmup_steps": 5000}, {}, "warmup_steps must be at most the budget of 2000 steps"),
+        ({}, {"seeds": 0}, "seeds must be a whole number"),
+        ({}, {"seeds": [1, 1]}, "different numbers"),
+        ({}, {"seeds": [-1]}, "each seed must be"),
+        ({}, {"log_every": 0}, "log_every must be"),
+    ],
+)
+def test_bad_input_is_refused_before_compiling(settings, options, message):
+    env = env_for("dqn")
+    with compilations() as compiled, pytest.raises(jaxrl.UsageError, match=message):
+        jaxrl.train(jaxrl.DQN(**settings), env, steps=2000, **options)
+    assert not compiled
+
+
+def test_an_output_folder_is_written_once(tmp_path):
+    out, agent, env = tmp_path / "résultats 1" / "run", small("ppo"), env_for("ppo", gravity=5)
+
+    def second_run(_):
+        with pytest.raises(jaxrl.UsageError, match="already holds"):
+            jaxrl.train(agent, env, steps=16, out=out)
+
+    run = jaxrl.train(agent, env, steps=20, out=out, callback=second_run)
+    text = (out / "summary.json").read_text()
+    summary = json.loads(text, parse_constant=pytest.fail)
+    assert (summary["steps"], summary["returns"]) == (32, run.returns.tolist())
+    assert summary["env_params"]["gravity"] == 5 and summary["settings"]["gamma"] == 0.99
+    second_run(None)
+    assert [path.read_text() for path in out.iterdir()] == [text]
+    with pytest.raises(jaxrl.UsageError, match="cannot write"):
+        jaxrl.train(agent, env, steps=16, out=out / "summary.json")
+
+
+def test_a_run_that_stops_early_frees_its_folder(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        jaxrl.train(small("ppo"), env_for("ppo"), steps=16, out=tmp_path, callback=lambda _: 1 / 0)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,51 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxrl.networks import MLP, GaussianPolicy, Linear, QNetwork
+from tests.helpers import assert_close
+
+KEY = jax.random.key(0)
+
+
+@pytest.mark.parametrize(("features", "batch"), [(2, 33), (17, 4), (17, 1), (17, 33)])
+def test_linear_is_the_plain_affine_map_to_second_order(features, batch):
+    rng = np.random.default_rng(0)
+    shapes = {"kernel": (features, 5), "bias": (features,)}
+    point = (
+        {k: np.float32(rng.normal(size=v)) for k, v in shapes.items()},
+        np.float32(rng.normal(size=(5, batch))),
+    )
+
+    def derivatives(layer):
+        value_and_grad = jax.value_and_grad(lambda point: jnp.tanh(layer(*point)).sum())
+        return jax.jit(lambda point: jax.jvp(value_and_grad, (point,), (point,)))(point)
+
+    assert_close(
+        derivatives(lambda params, x: Linear(features).apply({"params": params}, x)),
+        derivatives(lambda params, x: params["kernel"] @ x + params["bias"][:, None]),
+    )
+
+
+def test_kernels_start_orthogonal():
+    kernel = Linear(3, gain=2.0).init(KEY, jnp.zeros((7, 1)))["params"]["kernel"]
+    np.testing.assert_allclose(kernel @ kernel.T, 4 * np.eye(3), atol=1e-5)
+
+
+def test_no_hidden_layer_on_one_hot_observations_is_a_table():
+    network = QNetwork(MLP(hidden=()), actions=2)
+    q, variables = network.init_with_output(KEY, jnp.eye(3))
+    np.testing.assert_allclose(q[:, 0], variables["params"]["q"]["kernel"].T, atol=1e-6)
+
+
+def test_dueling_q_averages_to_its_value_head():
+    network = QNetwork(MLP(hidden=()), actions=4, quantiles=2, dueling=True)
+    q, variables = network.init_with_output(KEY, jnp.eye(3))
+    np.testing.assert_allclose(q.mean(-1), variables["params"]["value"]["kernel"].T, atol=1e-6)
+
+
+def test_a_gaussian_policy_starts_at_its_std():
+    policy, _ = GaussianPolicy(MLP((4,)), 2, std=0.3).init_with_output(KEY, jnp.ones((5, 3, 2)))
+    assert policy.mean.shape == (5, 2)
+    np.testing.assert_allclose(jnp.exp(policy.log_std), [0.3, 0.3], rtol=1e-6)
