@@ -29,6 +29,8 @@ class DQN(ReplayAgent):
 
     learning_rate: float = 1e-3
     anneal_learning_rate: bool = True
+    normalize_observations: bool = True
+    normalize_rewards: bool = True
     activation: Activation = "relu"
     epsilon_start: float = setting(1.0, "first chance of a random action", UNIT)
     epsilon_end: float = setting(0.05, "last chance of a random action", UNIT)

@@ -30,12 +30,13 @@ class Batch(struct.PyTreeNode):
 class PPO(Agent):
     """Proximal policy optimisation: epochs of minibatches on a clipped surrogate, with GAE."""
 
+    learning_rate: float = 1e-3
     anneal_learning_rate: bool = True
     max_grad_norm: float = 0.5
     rollout_length: int = 128
     normalize_observations: bool = True
     normalize_rewards: bool = True
-    epochs: int = setting(10, "passes over each rollout", COUNT)
+    epochs: int = setting(4, "passes over each rollout", COUNT)
     minibatches: int = setting(8, "gradient steps in each pass", COUNT)
     gae_lambda: float = setting(0.95, "λ of the generalised advantage", UNIT)
     clip: float = setting(0.2, "how far the probability ratio may move from 1", LIMIT)
@@ -85,8 +86,7 @@ class PPO(Agent):
 
     def batch(self, state: TrainState, trajectory: Trajectory) -> Batch:
         """The trajectory as `T·N` samples with their advantages."""
-        shape = trajectory.reward.shape
-        flat = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), trajectory.replace(carry=None))
+        shape, flat = trajectory.reward.shape, trajectory.flat()
         value = jax.lax.stop_gradient(self.value(state, None, flat.obs))
         advantage = blocks.gae(
             trajectory.reward / self.reward_scale(state),

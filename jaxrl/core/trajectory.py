@@ -1,7 +1,8 @@
 """What a rollout gives an update."""
 
-from typing import Any
+from typing import Any, Self
 
+import jax
 from jax import Array
 
 from jaxrl.blocks import Transition
@@ -34,6 +35,10 @@ class Trajectory(Transition):
     def ended(self) -> Array:
         """Where the next step belongs to a new episode. This is no signal for bootstrapping."""
         return self.terminated | self.truncated
+
+    def flat(self) -> Self:
+        """The steps as one batch, `[T·N, ...]`, without the carry."""
+        return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), self.replace(carry=None))
 
     def transitions(self) -> Transition:
         """The part that replay stores."""

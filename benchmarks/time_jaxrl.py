@@ -1,0 +1,82 @@
+"""Times one job on jaxrl, through `train` or through a scan of the user's own."""
+
+import math
+import time
+
+import jax
+import numpy as np
+from workloads import DQN, ENV, HIDDEN, PPO, Job
+
+import jaxrl
+from jaxrl.experiments.devices import devices_for, over_seeds
+
+
+def make_agent(job: Job) -> jaxrl.Agent:
+    """Settings that match those of `time_rejax.py`."""
+    common = {
+        "hidden": HIDDEN,
+        "learning_rate": 3e-4,
+        "anneal_learning_rate": False,
+        "normalize_observations": False,
+        "normalize_rewards": False,
+    }
+    if job.agent == "ppo":
+        return jaxrl.PPO(**common, **PPO, value_clip=0.2, entropy_coef=0.01)
+    plain = {"double": False, "dueling": False, "n_step": 1, "max_grad_norm": math.inf}
+    return jaxrl.DQN(
+        **common, **DQN, **plain, buffer_size=job.buffer_size, warmup_steps=0, target_period=500
+    )
+
+
+def through_train(job: Job, agent: jaxrl.Agent, env: jaxrl.envs.Env) -> None:
+    run = jaxrl.train(agent, env, steps=job.steps, seeds=job.seeds, eval_episodes=0)
+    job.report(
+        steps=run.steps,
+        gradient_steps=int(run.metrics["gradient_steps"][0].sum()),
+        seconds=run.train_seconds,
+        compile=run.compile_seconds,
+    )
+
+
+def through_scan(job: Job, agent: jaxrl.Agent, env: jaxrl.envs.Env) -> None:
+    """One call that keeps a single count of the metrics, so that XLA drops all the others.
+
+    "scan" has `train`'s devices, shared clock and compiler options; "plain" has none of them.
+    """
+
+    def run(state: jaxrl.TrainState) -> tuple[jaxrl.TrainState, jax.Array]:
+        def step(now: tuple, _: None) -> tuple[tuple, None]:
+            state, metrics = jaxrl.step(agent, env, now[0])
+            return (state, now[1] + metrics["gradient_steps"]), None
+
+        return jax.lax.scan(step, (state, 0), length=job.steps // agent.steps_per_rollout)[0]
+
+    def start(seed: jax.Array) -> jaxrl.TrainState:
+        return jaxrl.init(agent, env, jax.random.key(seed), steps=job.steps)
+
+    tuned = job.interface == "scan"
+    axes, devices = (jaxrl.axes(), devices_for(job.seeds)) if tuned else (0, devices_for(1))
+    options = jaxrl.compiler_options() if tuned else None
+    began = time.perf_counter()
+    states = jax.jit(over_seeds(start, (0,), axes, devices))(np.arange(job.seeds))
+    program = jax.jit(
+        over_seeds(run, (axes,), (axes, 0), devices), donate_argnums=0, compiler_options=options
+    )
+    program = program.lower(jax.block_until_ready(states)).compile()
+    compiled = time.perf_counter()
+    states, gradient_steps = jax.block_until_ready(program(states))
+    seconds = time.perf_counter() - compiled
+    job.report(
+        steps=int(np.ravel(states.clock.steps.low)[0]),
+        gradient_steps=int(gradient_steps[0]),
+        seconds=seconds,
+        compile=compiled - began,
+    )
+
+
+if __name__ == "__main__":
+    job = Job.from_command_line()
+    if job.cores != "all":
+        jaxrl.setup(cores=1 if job.cores == "one" else None, cache=False)
+    through = through_train if job.interface == "train" else through_scan
+    through(job, make_agent(job), jaxrl.make_env(ENV))
