@@ -8,7 +8,7 @@ from workloads import DQN, ENV, HIDDEN, PPO, Job
 
 
 def make_algorithm(job: Job):
-    import gymnax  # It starts the backend, so it comes after the devices are set.
+    import gymnax.wrappers  # It starts the backend, so it comes after the devices are set.
     import rejax
 
     class Legacy(gymnax.wrappers.LegacyStepAPIWrapper):
@@ -73,8 +73,10 @@ def main(job: Job) -> None:
     began = time.perf_counter()
     program = program.lower(keys).compile()
     compiled = time.perf_counter()
+    jax.block_until_ready(program(keys))  # A first call is given for free.
+    warm = time.perf_counter()
     steps, gradient_steps, _ = jax.block_until_ready(program(keys))
-    seconds = time.perf_counter() - compiled
+    seconds = time.perf_counter() - warm
     job.report(
         steps=int(steps.min()),
         gradient_steps=int(gradient_steps.min()),

@@ -88,6 +88,8 @@ def over_seeds(
 
 def replicate(tree: Any, devices: Sequence[Any]) -> Any:
     """`tree` copied to each device, once, so that later calls need not send it again."""
+    if len(devices) == 1:  # Naming the device would make the second chunk compile again.
+        return jax.device_put(tree)
     return jax.device_put(tree, NamedSharding(_mesh(devices), PartitionSpec()))
 
 

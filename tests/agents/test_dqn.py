@@ -90,6 +90,7 @@ def test_priorities_become_the_td_errors():
         learning_rate=0,
         prioritized=True,
         priority_alpha=1,
+        normalize_rewards=False,
         batch_size=64,
     )
     state = start(agent, testing.loop()).replace(params=table([[0, 0], [10, 10]]))
@@ -106,6 +107,7 @@ def test_quantiles_learn_the_distribution_of_the_return():
         gamma=0,
         quantiles=4,
         quantile_kappa=0,
+        normalize_rewards=False,
         learning_rate=0.02,
         buffer_size=4096,
         batch_size=64,

@@ -88,7 +88,14 @@ def test_a_network_with_state_of_its_own_is_refused():
 @every_agent
 def test_a_step_moves_the_parameters_by_no_more_than_the_clipped_norm(name):
     one_step = {"epochs": 1, "minibatches": 1} if name == "ppo" else {}
-    agent = small(name, optimizer=optax.sgd, learning_rate=1, max_grad_norm=0.5, **one_step)
+    agent = small(
+        name,
+        optimizer=optax.sgd,
+        learning_rate=1,
+        max_grad_norm=0.5,
+        normalize_rewards=False,
+        **one_step,
+    )
     env = env_for(name)
     state = start(agent, env)
     after, metrics = jaxrl.step(agent, env, state)
@@ -113,12 +120,12 @@ def test_meta_gradients_agree_with_finite_differences(name):
 
     gradient = jax.grad(outcome)(agent)
     assert all(np.isfinite(leaf) for leaf in jax.tree.leaves(gradient))
-    for setting, step in ("gamma", 0.01), ("learning_rate", 2e-4):
+    for setting, step in ("gamma", 0.002), ("learning_rate", 5e-5):
         up, down = (
             outcome(agent.replace(**{setting: getattr(agent, setting) + s})) for s in (step, -step)
         )
         assert getattr(gradient, setting) != 0
-        np.testing.assert_allclose(getattr(gradient, setting), (up - down) / (2 * step), rtol=0.02)
+        np.testing.assert_allclose(getattr(gradient, setting), (up - down) / (2 * step), rtol=0.005)
 
 
 @pytest.mark.parametrize("check_vma", [False, True])

@@ -63,6 +63,15 @@ def test_logging_and_evaluating_change_neither_the_result_nor_the_count(name):
     assert (len(quiet.log), len(busy.log)) == (1, 100) and set(busy.metrics["step"]) <= set(looks)
 
 
+@every_agent
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_a_run_compiles_each_of_its_programs_once(name, seeds):
+    agent, env = small(name, hidden=(3,)), env_for(name)
+    with compilations() as compiled:
+        jaxrl.train(agent, env, steps=160, seeds=seeds)
+    assert [event["fun_name"] for event in compiled] == ["jit(_start)", "jit(_chunk)", "jit(score)"]
+
+
 def test_logged_returns_weigh_each_episode_once():
     agent, env = small("ppo"), testing.short_or_long()
     run = jaxrl.train(agent, env, steps=1600, log_every=1600, eval_episodes=0)
