@@ -38,7 +38,7 @@ def main() -> None:
 
     print_header("Steps a second", "Buffer 10k", "Buffer 1M", "Ratio")
     for name in "DQN, 1 seed", "DQN, 8 seeds":
-        job = replace(ROWS[name], steps=1_500_000)  # Enough to fill the large buffer and wrap.
+        job = replace(ROWS[name], steps=1_100_000)  # Enough to fill the large buffer and wrap.
         small, large = timed(replace(job, buffer_size=10_000), replace(job, buffer_size=1_000_000))
         print_row(name, speed(small), speed(large), ratio(large, small))
 

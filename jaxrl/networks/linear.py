@@ -40,9 +40,12 @@ def _affine_for_cpu(kernel: Array, bias: Array, inputs: Array) -> Array:
     """`kernel @ inputs + bias`. The barriers keep XLA from folding transposes into the products."""
     # As an outer product, the bias has a matrix-vector gradient, which beats a reduction.
     biases = jax.lax.dot_general(bias, jnp.ones(inputs.shape[1]), (((), ()), ((), ())))
-    if len(kernel) <= _SHORT:
+    few_outputs, short_batch = len(kernel) <= _SHORT, 1 < inputs.shape[1] <= _SHORT
+    if few_outputs and short_batch:
+        return ((inputs.T[:, None] * kernel).sum(-1) + bias).T
+    if few_outputs:
         return optimization_barrier(kernel @ inputs + biases)
-    if 1 < inputs.shape[1] <= _SHORT and kernel.size <= _SMALL_KERNEL:
+    if short_batch and kernel.size <= _SMALL_KERNEL:
         return (inputs.T @ optimization_barrier(kernel.T) + bias).T
     return _product(kernel, inputs) + biases
 

@@ -9,7 +9,7 @@ from tests.helpers import assert_close
 KEY = jax.random.key(0)
 
 
-@pytest.mark.parametrize(("features", "batch"), [(2, 33), (17, 4), (17, 1), (17, 33)])
+@pytest.mark.parametrize(("features", "batch"), [(2, 4), (2, 33), (17, 4), (17, 1), (17, 33)])
 def test_linear_is_the_plain_affine_map_to_second_order(features, batch):
     rng = np.random.default_rng(0)
     shapes = {"kernel": (features, 5), "bias": (features,)}
