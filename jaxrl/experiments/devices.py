@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import psutil
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -66,16 +67,20 @@ def over_seeds(
     function: Callable[..., Any], in_axes: Any, out_axes: Any, devices: Sequence[Any]
 ) -> Callable[..., Any]:
     """`jax.vmap` with axes of 0 or None, whose batch is split evenly over `devices`."""
-    batched = jax.vmap(function, in_axes, out_axes)
+
+    def batched(*arguments: Any) -> Any:
+        lengths = _on_batched(len, in_axes, arguments, otherwise=lambda _: 1)
+        if max(jax.tree.leaves(lengths)) > 1:
+            return jax.vmap(function, in_axes, out_axes)(*arguments)
+        # A batch axis of length 1 would still cost XLA its unbatched kernels.
+        result = function(*_on_batched(lambda leaf: leaf[0], in_axes, arguments))
+        return _on_batched(lambda leaf: jnp.asarray(leaf)[None], out_axes, result)
+
     if len(devices) == 1:
         return batched
 
     def specs(axes: Any) -> Any:
-        return jax.tree.map(
-            lambda axis: PartitionSpec() if axis is None else PartitionSpec("seeds"),
-            axes,
-            is_leaf=lambda axis: axis is None,
-        )
+        return _on_batched(lambda _: PartitionSpec("seeds"), axes, axes, lambda _: PartitionSpec())
 
     return jax.shard_map(
         batched,
@@ -83,6 +88,21 @@ def over_seeds(
         in_specs=specs(in_axes),
         out_specs=specs(out_axes),
         check_vma=False,
+    )
+
+
+def _on_batched(
+    change: Callable[[Any], Any],
+    axes: Any,
+    tree: Any,
+    otherwise: Callable[[Any], Any] = lambda x: x,
+) -> Any:
+    """`change` each leaf of `tree` whose axis is 0; a part whose axis is None gets `otherwise`."""
+    return jax.tree.map(
+        lambda axis, part: otherwise(part) if axis is None else jax.tree.map(change, part),
+        axes,
+        tree,
+        is_leaf=lambda axis: axis is None,
     )
 
 
