@@ -20,7 +20,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
 
-    def timed(*jobs: Job, rounds: int = rounds) -> list[Results]:
+    def timed(*jobs: Job) -> list[Results]:
         return measure([(sys.executable, "jaxrl", job) for job in jobs], rounds)
 
     print_header("Steps a second", "`train`", "Bare scan", "Ratio", "Plain `jit(vmap(scan))`")
@@ -31,14 +31,14 @@ def main() -> None:
 
     print_header("Peak memory, MB", "Budget", "10 × budget", "Ratio")
     for name in "PPO, 16 seeds", "DQN, 8 seeds":
-        job = replace(ROWS[name], steps=ROWS[name].steps // 2)
+        job = replace(ROWS[name], steps=25_600)
         short, long = timed(job, replace(job, steps=10 * job.steps))
         peaks = [f"{median(results, 'peak_mb'):,.0f}" for results in (short, long)]
         print_row(name, *peaks, ratio(long, short, "peak_mb"))
 
     print_header("Steps a second", "Buffer 10k", "Buffer 1M", "Ratio")
-    for name in "DQN, 1 seed", "DQN, 8 seeds":
-        job = replace(ROWS[name], steps=1_100_000)  # Enough to fill the large buffer and wrap.
+    for name, seeds in ("DQN, 1 seed", 1), ("DQN, 4 seeds", 4):
+        job = Job("dqn", seeds, 1_100_000)  # Enough to fill the large buffer and wrap.
         small, large = timed(replace(job, buffer_size=10_000), replace(job, buffer_size=1_000_000))
         print_row(name, speed(small), speed(large), ratio(large, small))
 

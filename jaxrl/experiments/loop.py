@@ -53,8 +53,9 @@ class Loop:
             self._new_row = run.steps >= row_end
             if self._new_row:
                 rows.append((run.steps, self._tally))
+        read = [(step, tally.read()) for step, tally in rows]  # While later chunks still run.
         self._check_faults()
-        run.log.extend(self._row(*row) for row in rows)
+        run.log.extend(self._row(*row) for row in read)
         seconds = time.perf_counter() - began
         run.train_seconds += seconds
         rollouts_a_second = (run.steps - first) / stride / seconds
@@ -91,8 +92,8 @@ class Loop:
             fault = jax.tree.map(lambda leaf, index=index: np.asarray(leaf)[index], faults)
             self._fail(index, str(fault), int(fault.step))
 
-    def _row(self, step: int, tally: Tally) -> dict[str, np.ndarray | int]:
-        row = {name: values[: len(self.run.seeds)] for name, values in tally.read().items()}
+    def _row(self, step: int, metrics: dict[str, np.ndarray]) -> dict[str, np.ndarray | int]:
+        row = {name: values[: len(self.run.seeds)] for name, values in metrics.items()}
         if (spoiled := self._failed_at <= step).any():
             row = {name: np.where(spoiled, np.nan, values) for name, values in row.items()}
         return {"step": step, **row}
