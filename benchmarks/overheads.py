@@ -23,10 +23,15 @@ def main() -> None:
     def timed(*jobs: Job) -> list[Results]:
         return measure([(sys.executable, "jaxrl", job) for job in jobs], rounds)
 
-    print_header("Steps a second", "`train`", "Bare scan", "Ratio", "Plain `jit(vmap(scan))`")
+    print_header("Steps a second", "`train`", "Bare scan", "Ratio")
+    for name, job in ROWS.items():
+        train, scan = timed(job, replace(job, interface="scan"))
+        print_row(name, speed(train), speed(scan), ratio(train, scan))
+
+    print_header("Steps a second", "`train`", "Stripped scan", "Ratio", "Plain `jit(vmap(scan))`")
     for name, job in ROWS.items():
         plain = replace(job, interface="plain", cores="all")
-        train, scan, plain = timed(job, replace(job, interface="scan"), plain)
+        train, scan, plain = timed(job, replace(job, interface="stripped"), plain)
         print_row(name, speed(train), speed(scan), ratio(train, scan), speed(plain))
 
     print_header("Peak memory, MB", "Budget", "10 × budget", "Ratio")

@@ -40,39 +40,50 @@ def through_train(job: Job, agent: jaxrl.Agent, env: jaxrl.envs.Env) -> None:
 
 
 def through_scan(job: Job, agent: jaxrl.Agent, env: jaxrl.envs.Env) -> None:
-    """One call that keeps a single count of the metrics, so that XLA drops all the others.
+    """One call of one scan.
 
-    "scan" has `train`'s devices, shared clock and compiler options; "plain" has none of them.
+    "scan" takes the agent and the environment as arguments and stacks the metrics. "stripped" has
+    them as constants and keeps one count, so that XLA folds settings and drops the other metrics.
+    "plain" is "stripped" without `train`'s devices, shared clock and compiler options.
     """
+    length = job.steps // agent.steps_per_rollout
 
-    def run(state: jaxrl.TrainState) -> tuple[jaxrl.TrainState, jax.Array]:
+    def run(state: jaxrl.TrainState, arguments: tuple) -> tuple[jaxrl.TrainState, dict]:
+        if job.interface == "scan":
+            return jax.lax.scan(
+                lambda state, _: jaxrl.step(*arguments, state), state, length=length
+            )
+
         def step(now: tuple, _: None) -> tuple[tuple, None]:
             state, metrics = jaxrl.step(agent, env, now[0])
             return (state, now[1] + metrics["gradient_steps"]), None
 
-        return jax.lax.scan(step, (state, 0), length=job.steps // agent.steps_per_rollout)[0]
+        state, count = jax.lax.scan(step, (state, 0), length=length)[0]
+        return state, {"gradient_steps": count}
 
     def start(seed: jax.Array) -> jaxrl.TrainState:
         return jaxrl.init(agent, env, jax.random.key(seed), steps=job.steps)
 
-    tuned = job.interface == "scan"
+    tuned = job.interface != "plain"
     axes = jaxrl.axes() if tuned else 0
     batch = partial(over_seeds, devices=devices_for(job.seeds)) if tuned else jax.vmap
     options = jaxrl.compiler_options() if tuned else None
     began = time.perf_counter()
     start_all = jax.jit(batch(start, (0,), axes))
     states = start_all(np.arange(job.seeds))
-    program = jax.jit(batch(run, (axes,), (axes, 0)), donate_argnums=0, compiler_options=options)
-    program = program.lower(jax.block_until_ready(states)).compile()
+    program = jax.jit(
+        batch(run, (axes, None), (axes, 0)), donate_argnums=0, compiler_options=options
+    )
+    program = program.lower(jax.block_until_ready(states), (agent, env)).compile()
     compiled = time.perf_counter()
     if tuned:  # A first call is given for free, which `train` does not get.
-        jax.block_until_ready(program(start_all(np.arange(job.seeds))))
+        jax.block_until_ready(program(start_all(np.arange(job.seeds)), (agent, env)))
     warm = time.perf_counter()
-    states, gradient_steps = jax.block_until_ready(program(states))
+    states, metrics = jax.block_until_ready(program(states, (agent, env)))
     seconds = time.perf_counter() - warm
     job.report(
         steps=int(np.ravel(states.clock.steps.low)[0]),
-        gradient_steps=int(gradient_steps[0]),
+        gradient_steps=int(metrics["gradient_steps"][0].sum()),
         seconds=seconds,
         compile=compiled - began,
     )

@@ -49,7 +49,8 @@ def train(
     eval_episodes = NON_NEGATIVE.integer("eval_episodes", eval_episodes)
     default_period = -(-int(total) // _LOG_ROWS)
     period = COUNT.integer("log_every", default_period if log_every is None else log_every)
-    with contextlib.nullcontext() if out is None else claim(Path(out)):
+    folder = None if out is None else Path(out).expanduser()
+    with contextlib.nullcontext() if folder is None else claim(folder):
         loop = Loop(agent, env, total, seeds, period)
         while loop.run.steps < loop.run.total_steps:
             loop.advance(stop_at_row=callback is not None and log_every is not None)
@@ -58,8 +59,8 @@ def train(
         loop.check_params()
         if eval_episodes:
             loop.evaluate(eval_episodes)
-        if out is not None:
-            write_summary(loop.run, Path(out))
+        if folder is not None:
+            write_summary(loop.run, folder)
     for failure in loop.run.failures.values():
         warnings.warn(failure, RuntimeWarning, stacklevel=2)
     return loop.run
