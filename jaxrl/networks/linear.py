@@ -25,15 +25,23 @@ class Linear(nn.Module):
     @nn.compact
     def __call__(self, inputs: Array) -> Array:
         shape = (self.features, inputs.shape[0])
-        orthogonal = nn.initializers.orthogonal(self.gain)
         # `self.param` would trace the initialiser again on every call, to check its shape.
         kernel = self.variable(
-            "params", "kernel", lambda: orthogonal(self.make_rng("params"), shape, jnp.float32)
+            "params", "kernel", lambda: self.gain * _orthogonal(self.make_rng("params"), shape)
         ).value
         bias = self.variable("params", "bias", jnp.zeros, self.features, jnp.float32).value
         if jax.default_backend() == "cpu":
             return _affine_for_cpu(kernel, bias, inputs)
         return kernel @ inputs + bias[:, None]
+
+
+def _orthogonal(key: Array, shape: tuple[int, int]) -> Array:
+    """A uniformly random matrix with orthonormal rows or columns, whichever are fewer."""
+    tall = jax.random.normal(key, (max(shape), min(shape)), jnp.float32)
+    # Batched LAPACK calls wait on the thread pool that runs them, and deadlock if all threads do.
+    q, r = jax.custom_batching.sequential_vmap(lambda matrix: jnp.linalg.qr(matrix))(tall)
+    q *= jnp.sign(jnp.diag(r))
+    return q.T if shape[0] < shape[1] else q
 
 
 def _affine_for_cpu(kernel: Array, bias: Array, inputs: Array) -> Array:
