@@ -35,7 +35,7 @@ def setup(*, cores: int | None = None, cache: bool | str | os.PathLike[str] = Tr
         os.environ["PJRT_NPROC"] = str(count)  # XLA's thread pool has no other switch.
     if cache is True:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        cache = jax.config.jax_compilation_cache_dir or home / "jaxrl"
+        cache = jax.config.values["jax_compilation_cache_dir"] or home / "jaxrl"
     if cache:
         jax.config.update("jax_compilation_cache_dir", os.fspath(cache))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)

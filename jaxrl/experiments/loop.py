@@ -81,8 +81,9 @@ class Loop:
 
     def _queue_chunk(self, rollouts: int) -> None:
         run = self.run
+        orders = np.array([rollouts, self._new_row], np.int32)
         run._states, self._tally = self._programs.chunk(
-            self._agent, self._env, run._states, self._tally, np.int32([rollouts, self._new_row])
+            self._agent, self._env, run._states, self._tally, orders
         )
         run.steps += rollouts * run.agent.steps_per_rollout
 
