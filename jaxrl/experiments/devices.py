@@ -1,5 +1,6 @@
 """Process-wide set-up, compiler options, and spreading seeds over devices."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -68,6 +69,7 @@ def over_seeds(
 ) -> Callable[..., Any]:
     """`jax.vmap` with axes of 0 or None, whose batch is split evenly over `devices`."""
 
+    @functools.wraps(function)
     def batched(*arguments: Any) -> Any:
         lengths = _on_batched(len, in_axes, arguments, otherwise=lambda _: 1)
         if max(jax.tree.leaves(lengths)) > 1:
