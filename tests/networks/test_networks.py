@@ -49,3 +49,11 @@ def test_a_gaussian_policy_starts_at_its_std():
     policy, _ = GaussianPolicy(MLP((4,)), 2, std=0.3).init_with_output(KEY, jnp.ones((5, 3, 2)))
     assert policy.mean.shape == (5, 2)
     np.testing.assert_allclose(jnp.exp(policy.log_std), [0.3, 0.3], rtol=1e-6)
+
+
+def test_a_batch_of_seeds_makes_no_batched_lapack_call():
+    """Those deadlock when every thread of the pool makes one, which a test cannot wait for."""
+    init = jax.vmap(lambda key: MLP((16,)).init(key, jnp.ones((1, 4))))
+    program = jax.jit(init).trace(jax.random.split(KEY, 3)).lower(lowering_platforms=("cpu",))
+    calls = [line for line in program.as_text().splitlines() if "@lapack" in line]
+    assert calls and not any("tensor<3x" in call for call in calls)
