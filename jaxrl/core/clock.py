@@ -21,8 +21,8 @@ class Count(struct.PyTreeNode):
     low: Any
 
     @classmethod
-    def of(cls, value: int | Array) -> Self:
-        """From a Python int, or from a traced number below 2³²."""
+    def of(cls, value: Any) -> Self:
+        """From a Python int or a numpy array of them, or from a traced number below 2³²."""
         if isinstance(value, jax.Array):
             return cls(np.uint32(0), value.astype(jnp.uint32))
         return cls(np.uint32(value // _WORD), np.uint32(value % _WORD))
@@ -33,6 +33,9 @@ class Count(struct.PyTreeNode):
     def __add__(self, amount: ArrayLike) -> Self:
         low = self.low + jnp.asarray(amount, jnp.uint32)
         return type(self)(self.high + (low < self.low), low)
+
+    def __lt__(self, other: "Count") -> Array:
+        return (self.high < other.high) | ((self.high == other.high) & (self.low < other.low))
 
     def __mod__(self, period: ArrayLike) -> Array:
         """The exact remainder, for a `period` of at most 2²⁴."""

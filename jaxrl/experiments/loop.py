@@ -1,5 +1,6 @@
 """The host loop: it calls one compiled chunk again and again, and looks on in between."""
 
+import math
 import time
 
 import jax
@@ -10,7 +11,7 @@ from jaxrl.core import Agent, Count
 from jaxrl.envs import Env
 from jaxrl.errors import NonFiniteError
 from jaxrl.experiments.devices import check_memory, devices_for, replicate
-from jaxrl.experiments.programs import programs
+from jaxrl.experiments.programs import STOPS_PER_CHUNK, Stops, programs
 from jaxrl.experiments.run import Run
 from jaxrl.experiments.tally import Tally
 
@@ -28,38 +29,27 @@ class Loop:
         self._programs, self._log_every = programs(devices), log_every
         self._agent, self._env = replicate((agent, env), devices)
         # Repeated seeds fill up the last device, and are never reported.
-        self._lanes = np.resize(np.array(seeds, np.uint32), len(seeds) + -len(seeds) % len(devices))
+        self._lanes = np.resize(np.array(seeds, np.uint32), _round_up(len(seeds), len(devices)))
         start = (self._agent, self._env, self._lanes, budget)
         check_memory(self._programs.start.eval_shape(*start), devices, len(seeds))
         states, self._tally = self._programs.start(*start)
-        total_steps = int(budget) + -int(budget) % agent.steps_per_rollout
-        self.run = Run(agent, env, seeds, total_steps, states, compile_seconds=0.0)
+        self.run = Run(agent, env, seeds, _round_up(int(budget), agent.steps_per_rollout), states)
         self._failed_at = np.full(len(seeds), np.inf)
-        self._new_row, self._rollouts_between_looks = True, 1
-        self._queue_chunk(0)
-        jax.block_until_ready(self._tally)
+        self._steps_between_looks = 1
+        jax.block_until_ready(self._run_chunk([], 0))
         self.run.compile_seconds = time.perf_counter() - began
 
     def advance(self, stop_at_row: bool = False) -> None:
         """Train for about half a second, then take in the faults and the new rows of the log."""
-        run, stride = self.run, self.run.agent.steps_per_rollout
-        began, first = time.perf_counter(), run.steps
-        last = min(first + self._rollouts_between_looks * stride, run.total_steps)
-        rows: list[tuple[int, Tally]] = []
-        # Chunks are queued without waiting for them, so that no device idles at a row's end.
-        while run.steps < last and not (stop_at_row and rows):
-            row_end = min((run.steps // self._log_every + 1) * self._log_every, run.total_steps)
-            self._queue_chunk(-(-(min(row_end, last) - run.steps) // stride))
-            self._new_row = run.steps >= row_end
-            if self._new_row:
-                rows.append((run.steps, self._tally))
-        read = [(step, tally.read()) for step, tally in rows]  # While later chunks still run.
+        run, began, first = self.run, time.perf_counter(), self.run.steps
+        row_ends, last = self._plan(most_rows=1 if stop_at_row else STOPS_PER_CHUNK)
+        table = self._run_chunk(row_ends, last).read()
         self._check_faults()
-        run.log.extend(self._row(*row) for row in read)
+        for index, step in enumerate(row_ends):
+            run.log.append(self._row(step, {name: rows[index] for name, rows in table.items()}))
         seconds = time.perf_counter() - began
         run.train_seconds += seconds
-        rollouts_a_second = (run.steps - first) / stride / seconds
-        self._rollouts_between_looks = max(1, int(rollouts_a_second * _SECONDS_BETWEEN_LOOKS))
+        self._steps_between_looks = math.ceil((last - first) / seconds * _SECONDS_BETWEEN_LOOKS)
 
     def check_params(self) -> None:
         """Look at the final parameters, since no later loss will show that they overflowed."""
@@ -79,13 +69,26 @@ class Loop:
             self._fail(index, cause, run.steps)
         run.returns = np.where(run.healthy, means, np.nan)
 
-    def _queue_chunk(self, rollouts: int) -> None:
+    def _plan(self, most_rows: int) -> tuple[list[int], int]:
+        """The steps at which rows end in the next chunk, and the chunk's last step."""
+        run, stride = self.run, self.run.agent.steps_per_rollout
+        last = min(_round_up(run.steps + self._steps_between_looks, stride), run.total_steps)
+        row_ends, step = [], run.steps
+        while step < last:
+            step = min(_round_up(_round_up(step + 1, self._log_every), stride), run.total_steps)
+            if step <= last:
+                row_ends.append(step)
+            if len(row_ends) == most_rows:
+                last = step
+        return row_ends, last
+
+    def _run_chunk(self, row_ends: list[int], last: int) -> Tally:
         run = self.run
-        orders = np.array([rollouts, self._new_row], np.int32)
-        run._states, self._tally = self._programs.chunk(
-            self._agent, self._env, run._states, self._tally, orders
+        run._states, self._tally, rows = self._programs.chunk(
+            self._agent, self._env, run._states, self._tally, Stops.of(row_ends, last)
         )
-        run.steps += rollouts * run.agent.steps_per_rollout
+        run.steps = last
+        return rows
 
     def _check_faults(self) -> None:
         faults = self.run._states.fault
@@ -109,3 +112,7 @@ class Loop:
         if len(run.failures) == len(run.seeds):
             first, *others = run.failures.values()
             raise NonFiniteError(f"{first}; all {len(run.seeds)} seeds failed" if others else first)
+
+
+def _round_up(number: int, unit: int) -> int:
+    return number + -number % unit

@@ -1,10 +1,12 @@
 """The three compiled programs of a run, each over a batch of seeds."""
 
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrl import core
@@ -17,6 +19,24 @@ from jaxrl.experiments.tally import Tally
 
 # Folded into a seed's key, far from the few indices that `init` splits it into.
 _EVALUATION_STREAM = 2**31 - 1
+
+
+# A call from the host costs about a millisecond, so one call fills many rows of the log.
+STOPS_PER_CHUNK = 64
+
+
+class Stops(NamedTuple):
+    """Where a chunk pauses, `[STOPS_PER_CHUNK]`, and whether a row of the log ends there."""
+
+    steps: Count
+    ends_row: Any
+
+    @classmethod
+    def of(cls, row_ends: Sequence[int], last: int) -> Self:
+        """The stops that end the given rows, then go on to step `last`."""
+        steps = np.full(STOPS_PER_CHUNK, last, np.uint64)
+        steps[: len(row_ends)] = row_ends
+        return cls(Count.of(steps), np.arange(STOPS_PER_CHUNK) < len(row_ends))
 
 
 class Programs(NamedTuple):
@@ -40,7 +60,7 @@ def programs(devices: tuple[Any, ...]) -> Programs:
     return Programs(
         start=jit(over_seeds(_start, (None, None, 0, None), (axes, 0), devices)),
         chunk=jit(
-            over_seeds(_chunk, (None, None, axes, 0, None), (axes, 0), devices),
+            over_seeds(_chunk, (None, None, axes, 0, None), (axes, 0, 0), devices),
             donate_argnums=2,
         ),
         score=jit(score, static_argnums=3),
@@ -53,16 +73,20 @@ def _start(agent: Agent, env: Env, seed: Array, budget: Count) -> tuple[TrainSta
 
 
 def _chunk(
-    agent: Agent, env: Env, state: TrainState, tally: Tally, orders: Array
-) -> tuple[TrainState, Tally]:
-    rollouts, new_row = orders
+    agent: Agent, env: Env, state: TrainState, tally: Tally, stops: Stops
+) -> tuple[TrainState, Tally, Tally]:
+    """Step to each stop in turn. Returns the state, the open tally, and the tally at each stop."""
 
-    def step(_: Array, now: tuple[TrainState, Tally]) -> tuple[TrainState, Tally]:
+    def step(now: tuple[TrainState, Tally]) -> tuple[TrainState, Tally]:
         state, metrics = core.step(agent, env, now[0])
         return state, now[1].add(metrics)
 
-    tally = where(new_row, jax.tree.map(jnp.zeros_like, tally), tally)
-    return jax.lax.fori_loop(0, rollouts, step, (state, tally))
+    def go_to(now: tuple[TrainState, Tally], stop: Stops) -> tuple[Any, Tally]:
+        state, tally = jax.lax.while_loop(lambda now: now[0].clock.steps < stop.steps, step, now)
+        return (state, where(stop.ends_row, jax.tree.map(jnp.zeros_like, tally), tally)), tally
+
+    (state, tally), rows = jax.lax.scan(go_to, (state, tally), stops)
+    return state, tally, rows
 
 
 def _score(policy: Policy, env: Env, seed: Array, *, episodes: int) -> Array:

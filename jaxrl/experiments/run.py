@@ -34,7 +34,7 @@ class Run:
     seeds: tuple[int, ...]
     total_steps: int
     _states: TrainState
-    compile_seconds: float
+    compile_seconds: float = 0.0
     train_seconds: float = 0.0
     steps: int = 0
     returns: np.ndarray | None = None

@@ -46,7 +46,7 @@ class Tally(struct.PyTreeNode):
         )
 
     def read(self) -> dict[str, np.ndarray]:
-        """A batch of tallies on the host, `[seeds]` by name. A mean of nothing is NaN."""
+        """Tallies `[seeds, rows]` as numpy `[rows, seeds]` by name. A mean of nothing is NaN."""
         means, sums = jax.device_get((self.means, self.sums))
-        means = np.where(means[:, 1] > 0, means[:, 0], np.nan)
+        means = np.where(means[..., 1, :] > 0, means[..., 0, :], np.nan)
         return dict(zip(self.mean_names + self.sum_names, [*means.T, *sums.T.copy()], strict=True))
