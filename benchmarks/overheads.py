@@ -23,16 +23,18 @@ def main() -> None:
     def timed(*jobs: Job) -> list[Results]:
         return measure([(sys.executable, "jaxrl", job) for job in jobs], rounds)
 
-    print_header("Steps a second", "`train`", "Bare scan", "Ratio")
+    print_header(
+        "Steps a second", "`train`", "Bare scan", "Ratio", "Ratio, first calls", "Stripped", "Plain"
+    )
     for name, job in ROWS.items():
-        train, scan = timed(job, replace(job, interface="scan"))
-        print_row(name, speed(train), speed(scan), ratio(train, scan))
-
-    print_header("Steps a second", "`train`", "Stripped scan", "Ratio", "Plain `jit(vmap(scan))`")
-    for name, job in ROWS.items():
-        plain = replace(job, interface="plain", cores="all")
-        train, scan, plain = timed(job, replace(job, interface="stripped"), plain)
-        print_row(name, speed(train), speed(scan), ratio(train, scan), speed(plain))
+        train, scan, stripped, plain = timed(
+            job,
+            replace(job, interface="scan"),
+            replace(job, interface="stripped"),
+            replace(job, interface="plain", cores="all"),
+        )
+        ratios = ratio(train, scan), ratio(train, scan, "first_steps_per_second")
+        print_row(name, speed(train), speed(scan), *ratios, speed(stripped), speed(plain))
 
     print_header("Peak memory, MB", "Budget", "10 × budget", "Ratio")
     for name in "PPO, 16 seeds", "DQN, 8 seeds":

@@ -3,6 +3,7 @@
 import math
 import time
 from functools import partial
+from operator import attrgetter
 
 import jax
 import numpy as np
@@ -30,12 +31,15 @@ def make_agent(job: Job) -> jaxrl.Agent:
 
 
 def through_train(job: Job, agent: jaxrl.Agent, env: jaxrl.envs.Env) -> None:
-    run = jaxrl.train(agent, env, steps=job.steps, seeds=job.seeds, eval_episodes=0)
+    train = partial(jaxrl.train, agent, env, steps=job.steps, seeds=job.seeds, eval_episodes=0)
+    first_seconds, compile_seconds = attrgetter("train_seconds", "compile_seconds")(train())
+    run = train()
     job.report(
         steps=run.steps,
         gradient_steps=int(run.metrics["gradient_steps"][0].sum()),
         seconds=run.train_seconds,
-        compile=run.compile_seconds,
+        first_seconds=first_seconds,
+        compile=compile_seconds,
     )
 
 
@@ -76,8 +80,7 @@ def through_scan(job: Job, agent: jaxrl.Agent, env: jaxrl.envs.Env) -> None:
     )
     program = program.lower(jax.block_until_ready(states), (agent, env)).compile()
     compiled = time.perf_counter()
-    if tuned:  # A first call is given for free, which `train` does not get.
-        jax.block_until_ready(program(start_all(np.arange(job.seeds)), (agent, env)))
+    jax.block_until_ready(program(start_all(np.arange(job.seeds)), (agent, env)))
     warm = time.perf_counter()
     states, metrics = jax.block_until_ready(program(states, (agent, env)))
     seconds = time.perf_counter() - warm
@@ -85,6 +88,7 @@ def through_scan(job: Job, agent: jaxrl.Agent, env: jaxrl.envs.Env) -> None:
         steps=int(np.ravel(states.clock.steps.low)[0]),
         gradient_steps=int(metrics["gradient_steps"][0].sum()),
         seconds=seconds,
+        first_seconds=warm - compiled,
         compile=compiled - began,
     )
 

@@ -73,7 +73,7 @@ def main(job: Job) -> None:
     began = time.perf_counter()
     program = program.lower(keys).compile()
     compiled = time.perf_counter()
-    jax.block_until_ready(program(keys))  # A first call is given for free.
+    jax.block_until_ready(program(keys))
     warm = time.perf_counter()
     steps, gradient_steps, _ = jax.block_until_ready(program(keys))
     seconds = time.perf_counter() - warm
@@ -81,6 +81,7 @@ def main(job: Job) -> None:
         steps=int(steps.min()),
         gradient_steps=int(gradient_steps.min()),
         seconds=seconds,
+        first_seconds=warm - compiled,
         compile=compiled - began,
     )
 

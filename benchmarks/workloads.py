@@ -36,8 +36,19 @@ class Job:
         rollouts = self.steps // (PPO["num_envs"] * PPO["rollout_length"])
         return rollouts * PPO["epochs"] * PPO["minibatches"]
 
-    def report(self, *, steps: int, gradient_steps: int, seconds: float, compile: float) -> None:
-        """Print the result for `harness.measure`, unless the work done was not the work asked."""
+    def report(
+        self,
+        *,
+        steps: int,
+        gradient_steps: int,
+        seconds: float,
+        first_seconds: float,
+        compile: float,
+    ) -> None:
+        """Print the result for `harness.measure`, unless the work done was not the work asked.
+
+        Every side does the work twice, and `seconds` is the time of the second call.
+        """
         import resource
 
         if (steps, gradient_steps) != (self.steps, self.gradient_steps):
@@ -45,6 +56,7 @@ class Job:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         result = {
             "steps_per_second": self.seeds * steps / seconds,
+            "first_steps_per_second": self.seeds * steps / first_seconds,
             "compile_seconds": compile,
             "peak_mb": peak / (2**20 if sys.platform == "darwin" else 2**10),
         }
