@@ -1,11 +1,22 @@
 """The interface between the rollout and a suite of environments."""
 
+import math
 from typing import Any
 
+import numpy as np
 from flax import struct
 from jax import Array
 
 from jaxrl.envs.spaces import Spaces
+
+LONGEST_EPISODE = 2**20
+
+
+def bound_for(time_limit: Any) -> int | None:
+    """An `episode_bound` for a concrete `time_limit`. It is coarse, so that it seldom changes."""
+    if time_limit is None or np.max(time_limit) > LONGEST_EPISODE:
+        return None
+    return max(1024, 2 ** math.ceil(math.log2(np.max(time_limit))))
 
 
 class Outcome(struct.PyTreeNode):
@@ -24,10 +35,14 @@ class Outcome(struct.PyTreeNode):
 
 
 class Env(struct.PyTreeNode):
-    """One environment as pure functions. It is a pytree whose leaves are its parameters."""
+    """One environment as pure functions. It is a pytree whose leaves are its parameters.
+
+    No episode has more steps than `episode_bound`. Monte Carlo agents need it for their shapes.
+    """
 
     name: str = struct.field(pytree_node=False)
     spaces: Spaces
+    episode_bound: int | None = struct.field(pytree_node=False, default=None, kw_only=True)
 
     @property
     def resets_itself(self) -> bool:

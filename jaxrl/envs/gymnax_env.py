@@ -12,7 +12,7 @@ import numpy as np
 from flax import struct
 from jax import Array
 
-from jaxrl.envs.base import Env, Outcome
+from jaxrl.envs.base import Env, Outcome, bound_for
 from jaxrl.envs.gymnax_params import param_names, with_changes
 from jaxrl.envs.identity import ByContent
 from jaxrl.envs.spaces import Box, Discrete, Space, Spaces
@@ -43,6 +43,7 @@ class GymnaxEnv(Env):
             params=params,
             simulator=held,
             state_dtypes=tuple(leaf.dtype for leaf in jax.tree.leaves(state)),
+            episode_bound=_episode_bound(params, getattr(simulator, "default_params", None)),
         )
         if env.resets_itself:
             _check_final_observation(env)
@@ -52,7 +53,8 @@ class GymnaxEnv(Env):
         """The environment with some parameters changed. They may be traced, for `vmap`."""
         params = with_changes(self.params, changes)
         spaces = self.spaces.replace(action=_action(self.simulator.value, params))
-        return self.replace(params=params, spaces=spaces)
+        bound = _episode_bound(params, self.params, otherwise=self.episode_bound)
+        return self.replace(params=params, spaces=spaces, episode_bound=bound)
 
     @property
     def resets_itself(self) -> bool:
@@ -91,6 +93,15 @@ class GymnaxEnv(Env):
         # Reset and step often differ in weak type, which would cost a second trace.
         leaves, structure = jax.tree.flatten(state)
         return jax.tree.unflatten(structure, map(jnp.asarray, leaves, self.state_dtypes))
+
+
+def _episode_bound(*candidates: Any, otherwise: int | None = None) -> int | None:
+    """From the first of the `candidates`, which are parameters, whose time limit is not traced."""
+    for params in candidates:
+        limit = getattr(params, "max_steps_in_episode", None)
+        if not isinstance(limit, jax.core.Tracer):
+            return bound_for(limit)
+    return otherwise
 
 
 def _is_plain(simulator: Any) -> bool:

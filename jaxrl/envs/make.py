@@ -1,12 +1,14 @@
 """`make_env`."""
 
 import inspect
+import numbers
 from collections.abc import Mapping
 from typing import Any
 
 from jaxrl.envs.base import Env
 from jaxrl.envs.gymnax_env import GymnaxEnv
 from jaxrl.envs.gymnax_params import differences, param_names, with_changes
+from jaxrl.envs.textbook import TEXTBOOK
 from jaxrl.errors import UsageError, unknown_name
 
 
@@ -14,11 +16,11 @@ def environment_names() -> list[str]:
     """Every name that `make_env` takes."""
     import gymnax
 
-    return list(gymnax.registered_envs)
+    return [*gymnax.registered_envs, *TEXTBOOK]
 
 
-def make_env(env: Any, params: Any = None, **changes: Any) -> GymnaxEnv:
-    """An environment from its gymnax name, or from a gymnax environment, wrapped or not.
+def make_env(env: Any, params: Any = None, **changes: Any) -> Any:
+    """An environment from its name, or from a gymnax environment, wrapped or not.
 
     `params` is the environment's `EnvParams` or a dict of changes to its defaults. Keywords change
     single parameters or, with a name, go to the constructor if it takes them.
@@ -28,6 +30,10 @@ def make_env(env: Any, params: Any = None, **changes: Any) -> GymnaxEnv:
     """
     if isinstance(params, Mapping):
         params, changes = None, {**params, **changes}
+    if isinstance(env, Env) and params is None and not changes:
+        return env
+    if isinstance(env, str) and env in TEXTBOOK:
+        return _textbook(env, params, changes)
     if isinstance(env, str):
         env, changes = _construct(env, changes)
     if isinstance(env, Env | type) or not hasattr(env, "step"):
@@ -40,6 +46,18 @@ def make_env(env: Any, params: Any = None, **changes: Any) -> GymnaxEnv:
     elif type(params) is type(defaults) and param_names(params):
         params, changes = defaults, {**differences(params, defaults), **changes}
     return GymnaxEnv.adapt(env, with_changes(params, changes))
+
+
+def _textbook(name: str, params: Any, changes: dict[str, Any]) -> Env:
+    if params is not None:
+        raise UsageError(f"{name} takes its parameters as keywords or a dict, got {params!r}")
+    options = inspect.signature(TEXTBOOK[name]).parameters
+    for option, value in changes.items():
+        if option not in options:
+            raise unknown_name("environment parameter", option, options)
+        if not isinstance(value, numbers.Real):
+            raise UsageError(f"environment parameter {option} must be a number, got {value!r}")
+    return TEXTBOOK[name](**changes)
 
 
 def _construct(name: str, changes: dict[str, Any]) -> tuple[Any, dict[str, Any]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 
@@ -63,6 +64,14 @@ class Box(struct.PyTreeNode):
         return math.prod(self.shape)
 
     @property
+    def bounded(self) -> bool:
+        """Whether every bound is finite. Traced bounds are taken to be."""
+        return all(
+            isinstance(bound, jax.core.Tracer) or (bound is not None and np.isfinite(bound).all())
+            for bound in (self.low, self.high)
+        )
+
+    @property
     def spec(self) -> jax.ShapeDtypeStruct:
         """The shape and dtype of an element."""
         return jax.ShapeDtypeStruct(self.shape, self.dtype)
@@ -91,6 +100,13 @@ class Box(struct.PyTreeNode):
             low, high = jnp.where(bounded, self.low, -1.0), jnp.where(bounded, self.high, 1.0)
             action = (low + high) / 2 + (high - low) / 2 * action
         return self.clip(action)
+
+    def limit(self, action: Array) -> Array:
+        """An agent's action `[..., size]`, held within ±1 where it has both bounds."""
+        if self.low is None or self.high is None:
+            return action
+        bounded = jnp.broadcast_to(jnp.isfinite(self.low) & jnp.isfinite(self.high), self.shape)
+        return jnp.where(bounded.ravel(), jnp.clip(action, -1, 1), action)
 
     def clip(self, action: Array) -> Array:
         """An action in the environment's units, held within the bounds."""
