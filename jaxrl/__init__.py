@@ -1,7 +1,25 @@
 """Functional reinforcement learning in JAX. Importing it starts no backend and sets no flag."""
 
-from jaxrl import blocks, envs, networks
-from jaxrl.agents import AGENTS, DQN, PPO, ReplayAgent
+from jaxrl import blocks, envs, networks, testing
+from jaxrl.agents import (
+    A2C,
+    A3C,
+    AGENTS,
+    CACLA,
+    DDPG,
+    DQN,
+    PPO,
+    PQN,
+    SAC,
+    TD3,
+    TDQ,
+    TRPO,
+    MonteCarloQ,
+    QActorCritic,
+    Reinforce,
+    TDActorCritic,
+    bases,
+)
 from jaxrl.core import (
     Agent,
     Policy,
@@ -22,20 +40,33 @@ from jaxrl.errors import JaxrlError, NonFiniteError, UsageError
 from jaxrl.experiments import Run, compiler_options, preset, setup, train
 
 __all__ = [
+    "A2C",
+    "A3C",
     "AGENTS",
+    "CACLA",
+    "DDPG",
     "DQN",
     "PPO",
+    "PQN",
+    "SAC",
+    "TD3",
+    "TDQ",
+    "TRPO",
     "Agent",
     "JaxrlError",
+    "MonteCarloQ",
     "NonFiniteError",
     "Policy",
+    "QActorCritic",
     "Range",
-    "ReplayAgent",
+    "Reinforce",
     "Run",
+    "TDActorCritic",
     "TrainState",
     "Trajectory",
     "UsageError",
     "axes",
+    "bases",
     "blocks",
     "compiler_options",
     "envs",
@@ -49,6 +80,7 @@ __all__ = [
     "setting",
     "setup",
     "step",
+    "testing",
     "train",
     "update",
 ]

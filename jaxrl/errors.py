@@ -13,7 +13,7 @@ class UsageError(JaxrlError, ValueError):
 
 
 class NonFiniteError(JaxrlError, FloatingPointError):
-    """A NaN or an infinity spoiled a seed."""
+    """A NaN, an infinity or an episode that outlasted its time limit spoiled a seed."""
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:

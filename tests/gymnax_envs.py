@@ -27,7 +27,10 @@ class Params(environment.EnvParams):
 class Timer(environment.Environment):
     """Observes whether the episode has just begun, and pays `pay` on every step but the first."""
 
-    def __init__(self, obs_dtype=jnp.float32, reward_dtype=jnp.float32, reward_shape=()):
+    def __init__(
+        self, obs_dtype=jnp.float32, reward_dtype=jnp.float32, reward_shape=(), continuous=False
+    ):
+        self.continuous = continuous
         self.obs_dtype, self.reward_dtype, self.reward_shape = obs_dtype, reward_dtype, reward_shape
 
     @property
@@ -50,7 +53,7 @@ class Timer(environment.Environment):
         return obs.astype(self.obs_dtype), state.replace(time=time), reward, jnp.bool_(False), {}
 
     def action_space(self, params):
-        return spaces.Discrete(2)
+        return spaces.Box(-1, 1, (1,)) if self.continuous else spaces.Discrete(2)
 
     def observation_space(self, params):
         return spaces.Box(0, 1, (2,))

@@ -4,10 +4,13 @@ import contextlib
 
 import jax
 import numpy as np
+import optax
 import pytest
+from jax.flatten_util import ravel_pytree
 
 import jaxrl
-from jaxrl.envs import Box, Discrete
+from jaxrl.envs import Box, Discrete, FiniteMDP
+from tests.gymnax_envs import Timer
 
 CONTINUOUS = Box((1,), low=np.float32([-1]), high=np.float32([1]))
 DISCRETE = Discrete(2)
@@ -24,7 +27,30 @@ _SMALL = {
     "target_period": 32,
 }
 
-every_agent = pytest.mark.parametrize("name", jaxrl.AGENTS)
+# Plain gradient descent on raw numbers, so that a step can be worked out on paper.
+PLAIN = {
+    "hidden": (),
+    "optimizer": optax.sgd,
+    "anneal_learning_rate": False,
+    "max_grad_norm": np.inf,
+    "normalize_observations": False,
+    "normalize_rewards": False,
+    "normalize_advantages": False,
+    "critic_rate_ratio": 1,
+    "entropy_coef": 0,
+    "dueling": False,
+}
+
+
+def for_agents(names):
+    """One worker runs all the tests of an agent, so that they share compiled programs."""
+    marked = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names]
+    return pytest.mark.parametrize("name", marked)
+
+
+every_agent = for_agents(jaxrl.AGENTS)
+# For what the core does alike for all: one agent for each kind of rollout and memory.
+each_kind = for_agents(["ppo", "dqn", "reinforce"])
 
 
 def configured(name, common, **settings):
@@ -45,6 +71,31 @@ def env_for(name, **params):
 
 def space_for(name):
     return DISCRETE if jaxrl.AGENTS[name].fits(DISCRETE) else CONTINUOUS
+
+
+def timer_for(name, **kinds):
+    return Timer(continuous=space_for(name) is CONTINUOUS, **kinds)
+
+
+def random_mdp(terminal=(), **options):
+    """Five states and three actions, each of which favours a few successors."""
+    rng = np.random.default_rng(0)
+    transitions, rewards = rng.dirichlet(np.full(5, 0.5), (5, 3)), rng.normal(size=(5, 3))
+    return FiniteMDP.of(transitions, rewards, terminal=terminal, **options)
+
+
+def table(params):
+    """The `[states, outputs]` of a tabular network."""
+    (kernel,) = jax.tree.leaves(params)
+    return kernel.T
+
+
+def with_table(params, values):
+    return jax.tree.map(lambda kernel: np.float32(values).T.reshape(kernel.shape), params)
+
+
+def flat(tree):
+    return ravel_pytree(tree)[0]
 
 
 def start(agent, env, seed=0, steps=1000):

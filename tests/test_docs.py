@@ -24,6 +24,11 @@ def test_the_examples_run(page, monkeypatch):
     assert names["jaxrl"] is jaxrl
 
 
+def test_the_example_agent_is_under_60_lines_of_public_names():
+    (example,) = (block for block in EXAMPLES["extending.md"] if "class ExpectedSarsa" in block)
+    assert len(example.splitlines()) < 60 and "._" not in example
+
+
 @pytest.mark.parametrize("module", [make, presets])
 def test_the_docstring_examples_run(module):
     failed, attempted = doctest.testmod(module)

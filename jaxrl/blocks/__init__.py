@@ -1,20 +1,61 @@
 """Building blocks: arrays in, arrays out. None needs an agent or an environment."""
 
-from jaxrl.blocks.distributions import Categorical, Distribution, Gaussian, Noise, select
+from jaxrl.blocks.distributions import (
+    Categorical,
+    Distribution,
+    Gaussian,
+    Noise,
+    SquashedGaussian,
+    select,
+)
 from jaxrl.blocks.exploration import EpsilonGreedy, linear_schedule
 from jaxrl.blocks.losses import (
+    cacla_loss,
     clipped_surrogate_loss,
     clipped_value_loss,
+    deterministic_policy_loss,
+    kl_penalty_loss,
+    policy_gradient_loss,
     quantile_loss,
+    saturation_loss,
     value_loss,
+    weighted_scores,
+)
+from jaxrl.blocks.noise import (
+    HeldKey,
+    NoiseProcess,
+    OrnsteinUhlenbeck,
+    StateDependentNoise,
+    adapt_std,
+    perturb,
 )
 from jaxrl.blocks.normalization import Moments
-from jaxrl.blocks.optimization import adam, clip_by_global_norm, gradient_step, soft_update, where
-from jaxrl.blocks.parallel import mean_over_shards, shard_count
+from jaxrl.blocks.optimization import (
+    adam,
+    apply_gradient,
+    clip_by_global_norm,
+    gradient,
+    hard_update,
+    rmsprop,
+    scale_part,
+    soft_update,
+    where,
+)
+from jaxrl.blocks.parallel import any_in_batch, mean_over_shards, sum_over_shards
 from jaxrl.blocks.priorities import Priorities
 from jaxrl.blocks.replay import Cursor, Replay, Transition
-from jaxrl.blocks.returns import gae, lambda_return, n_step_reward, running_return, td_target
+from jaxrl.blocks.returns import (
+    gae,
+    lambda_return,
+    monte_carlo_return,
+    n_step_return,
+    n_step_reward,
+    q_lambda,
+    running_return,
+    td_target,
+)
 from jaxrl.blocks.shuffle import permutations
+from jaxrl.blocks.trust_region import line_search, natural_step
 
 __all__ = [
     "Categorical",
@@ -22,28 +63,51 @@ __all__ = [
     "Distribution",
     "EpsilonGreedy",
     "Gaussian",
+    "HeldKey",
     "Moments",
     "Noise",
+    "NoiseProcess",
+    "OrnsteinUhlenbeck",
     "Priorities",
     "Replay",
+    "SquashedGaussian",
+    "StateDependentNoise",
     "Transition",
     "adam",
+    "adapt_std",
+    "any_in_batch",
+    "apply_gradient",
+    "cacla_loss",
     "clip_by_global_norm",
     "clipped_surrogate_loss",
     "clipped_value_loss",
+    "deterministic_policy_loss",
     "gae",
-    "gradient_step",
+    "gradient",
+    "hard_update",
+    "kl_penalty_loss",
     "lambda_return",
+    "line_search",
     "linear_schedule",
     "mean_over_shards",
+    "monte_carlo_return",
+    "n_step_return",
     "n_step_reward",
+    "natural_step",
     "permutations",
+    "perturb",
+    "policy_gradient_loss",
+    "q_lambda",
     "quantile_loss",
+    "rmsprop",
     "running_return",
+    "saturation_loss",
+    "scale_part",
     "select",
-    "shard_count",
     "soft_update",
+    "sum_over_shards",
     "td_target",
     "value_loss",
+    "weighted_scores",
     "where",
 ]

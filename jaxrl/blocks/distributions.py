@@ -5,11 +5,12 @@ a small one on each step.
 """
 
 import math
-from typing import Protocol
+from typing import Any, Protocol, Self
 
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 
@@ -62,12 +63,27 @@ class Categorical(struct.PyTreeNode):
         log_probs = jax.nn.log_softmax(self.logits)
         return -(jnp.exp(log_probs) * jnp.where(jnp.isneginf(log_probs), 0.0, log_probs)).sum(-1)
 
+    def probs(self) -> Array:
+        """π(a), `[..., actions]`."""
+        return jax.nn.softmax(self.logits)
+
+    def kl(self, other: Self) -> Array:
+        """KL(self‖other) in nats, one per batch entry."""
+        mine, theirs = jax.nn.log_softmax(self.logits), jax.nn.log_softmax(other.logits)
+        terms = jnp.exp(mine) * jnp.where(jnp.isneginf(mine), 0.0, mine - theirs)
+        # What is added sums to 0, but makes the gradient exactly 0 where the two are equal.
+        return (terms + (jnp.exp(theirs) - jnp.exp(mine))).sum(-1)
+
 
 class Gaussian(struct.PyTreeNode):
-    """Independent normals with `mean` `[..., dimensions]`; `log_std` broadcasts against it."""
+    """Independent normals with `mean` `[..., dimensions]`; `log_std` broadcasts against it.
+
+    `features` `[..., F]` are the network's last hidden layer, for `StateDependentNoise`.
+    """
 
     mean: Array
     log_std: Array
+    features: Any = None
 
     def sample(self, key: Array | Noise) -> Array:
         noise = key.values if isinstance(key, Noise) else jax.random.normal(key, self.mean.shape)
@@ -84,3 +100,45 @@ class Gaussian(struct.PyTreeNode):
     def entropy(self) -> Array:
         log_std = jnp.broadcast_to(self.log_std, self.mean.shape)
         return (log_std + 0.5 * math.log(2 * math.pi * math.e)).sum(-1)
+
+    def kl(self, other: Self) -> Array:
+        """KL(self‖other) in nats, one per batch entry."""
+        shift = (self.mean - other.mean) * jnp.exp(-other.log_std)
+        log_ratio = self.log_std - other.log_std
+        return (0.5 * (shift**2 + jnp.expm1(2 * log_ratio)) - log_ratio).sum(-1)
+
+
+class SquashedGaussian(Gaussian):
+    """tanh of a `Gaussian`, so that every action lies within ±1 (Haarnoja et al. 2018)."""
+
+    def sample(self, key: Array | Noise) -> Array:
+        return jnp.tanh(super().sample(key))
+
+    def mode(self) -> Array:
+        """tanh of the mean."""
+        return jnp.tanh(self.mean)
+
+    def log_prob(self, action: Array) -> Array:
+        """Finite at the bounds, but exact only where float32 can still undo the tanh."""
+        inside = 1 - jnp.finfo(action.dtype).epsneg
+        return self.log_prob_before_tanh(jnp.arctanh(jnp.clip(action, -inside, inside)))
+
+    def log_prob_before_tanh(self, unsquashed: Array) -> Array:
+        """log π(tanh(`unsquashed`)), exact however far out that lies."""
+        return super().log_prob(unsquashed) - _log_tanh_slope(unsquashed).sum(-1)
+
+    def sample_with_log_prob(self, key: Array | Noise) -> tuple[Array, Array]:
+        """An action and its exact log π, both differentiable in the parameters."""
+        unsquashed = super().sample(key)
+        return jnp.tanh(unsquashed), self.log_prob_before_tanh(unsquashed)
+
+    def entropy(self) -> Array:
+        """By Gauss-Hermite quadrature, since there is no closed form."""
+        nodes, weights = np.polynomial.hermite_e.hermegauss(32)
+        points = self.mean[..., None] + jnp.exp(self.log_std)[..., None] * nodes
+        return super().entropy() + (_log_tanh_slope(points) * weights / weights.sum()).sum((-2, -1))
+
+
+def _log_tanh_slope(value: Array) -> Array:
+    """log(1 − tanh²), without the cancellation."""
+    return 2 * (math.log(2) - value - jax.nn.softplus(-2 * value))

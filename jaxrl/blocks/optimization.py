@@ -13,11 +13,33 @@ from jax.typing import ArrayLike
 from jaxrl.blocks.parallel import mean_over_shards
 
 Tree = TypeVar("Tree")
+Info = dict[str, Array]
+Loss = Callable[[Any], tuple[Array, Info]]
 
 
 def adam(learning_rate: ArrayLike) -> optax.GradientTransformation:
     """Adam with ε = 1e-5. Its `eps_root` keeps meta-gradients finite where a gradient is 0."""
     return optax.flatten(optax.adam(learning_rate, eps=1e-5, eps_root=1e-16))
+
+
+def rmsprop(learning_rate: ArrayLike) -> optax.GradientTransformation:
+    """RMSProp with a decay of 0.99. Its bias correction keeps the first steps from being large."""
+    scale = optax.scale_by_rms(decay=0.99, eps=1e-10, bias_correction=True)
+    return optax.flatten(optax.chain(scale, optax.scale_by_learning_rate(learning_rate)))
+
+
+def scale_part(
+    optimizer: optax.GradientTransformation, part: str, ratio: ArrayLike
+) -> optax.GradientTransformation:
+    """`optimizer` for a dict of parameters, with steps `ratio` times as long for entry `part`."""
+
+    def update(grads: Any, opt_state: Any, params: Any = None) -> tuple[Any, Any]:
+        updates, opt_state = optimizer.update(grads, opt_state, params)
+        if part in updates:
+            updates = {**updates, part: optax.tree.scale(ratio, updates[part])}
+        return updates, opt_state
+
+    return optax.GradientTransformation(optimizer.init, update)
 
 
 def clip_by_global_norm(grads: Tree, max_norm: ArrayLike) -> tuple[Tree, Array]:
@@ -31,31 +53,31 @@ def clip_by_global_norm(grads: Tree, max_norm: ArrayLike) -> tuple[Tree, Array]:
     return unflatten(flat * scale), jnp.sqrt(jax.lax.stop_gradient(square))
 
 
-def gradient_step(
-    loss: Callable[[Tree], tuple[Array, dict[str, Array]]],
-    params: Tree,
-    opt_state: Any,
-    *,
-    optimizer: optax.GradientTransformation,
-    max_grad_norm: ArrayLike = jnp.inf,
-    axis_name: str | None = None,
-) -> tuple[Tree, Any, dict[str, Array]]:
-    """One clipped step on `loss(params) -> (scalar, info)`.
+def gradient(loss: Loss, params: Tree, axis_name: str | None = None) -> tuple[Tree, Info]:
+    """The gradient of `loss(params) -> (scalar, info)` over all shards, and `info` with `loss`."""
 
-    Returns the parameters, the optimiser's state, and `info` with `loss` and `grad_norm` added.
-    """
-
-    def shared_loss(params: Tree) -> tuple[Array, dict[str, Array]]:
+    def shared_loss(params: Tree) -> tuple[Array, Info]:
         value, info = loss(params)
         return mean_over_shards(value, axis_name), info
 
     # Averaging both the loss and its gradient is right whether or not `shard_map` has already
     # summed the gradient over shards, which depends on its `check_vma`.
     (value, info), grads = jax.value_and_grad(shared_loss, has_aux=True)(params)
-    grads, norm = clip_by_global_norm(mean_over_shards(grads, axis_name), max_grad_norm)
+    return mean_over_shards(grads, axis_name), {**info, "loss": value}
+
+
+def apply_gradient(
+    grads: Tree,
+    params: Tree,
+    opt_state: Any,
+    *,
+    optimizer: optax.GradientTransformation,
+    max_grad_norm: ArrayLike = jnp.inf,
+) -> tuple[Tree, Any, Info]:
+    """The parameters and the optimiser's state after one clipped step, and the `grad_norm`."""
+    grads, norm = clip_by_global_norm(grads, max_grad_norm)
     updates, opt_state = optimizer.update(grads, opt_state, params)
-    info = {**info, "loss": value, "grad_norm": norm}
-    return optax.apply_updates(params, updates), opt_state, info
+    return optax.apply_updates(params, updates), opt_state, {"grad_norm": norm}
 
 
 def where(condition: ArrayLike, chosen: Tree, otherwise: Tree) -> Tree:
@@ -64,5 +86,10 @@ def where(condition: ArrayLike, chosen: Tree, otherwise: Tree) -> Tree:
 
 
 def soft_update(target: Tree, params: Tree, tau: ArrayLike) -> Tree:
-    """θ⁻ ← (1 − τ)·θ⁻ + τ·θ. A hard update is `where(due, params, target)`."""
+    """θ⁻ ← (1 − τ)·θ⁻ + τ·θ."""
     return optax.incremental_update(params, target, tau)
+
+
+def hard_update(target: Tree, params: Tree, due: ArrayLike) -> Tree:
+    """θ⁻ ← θ if the scalar `due` holds."""
+    return where(due, params, target)

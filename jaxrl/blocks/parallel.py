@@ -1,8 +1,9 @@
-"""The one reduction that data-parallel training needs."""
+"""Reductions over the axes that `shard_map` and `vmap` add."""
 
 from typing import TypeVar
 
 import jax
+from jax import Array
 
 Tree = TypeVar("Tree")
 
@@ -12,6 +13,20 @@ def mean_over_shards(tree: Tree, axis_name: str | None) -> Tree:
     return tree if axis_name is None else jax.lax.pmean(tree, axis_name)
 
 
-def shard_count(axis_name: str | None) -> int:
-    """The size of the mapped axis `axis_name`; with None, 1."""
-    return 1 if axis_name is None else jax.lax.axis_size(axis_name)
+def sum_over_shards(tree: Tree, axis_name: str | None) -> Tree:
+    """The sum of each leaf over the mapped axis `axis_name`; with None, the tree as it is."""
+    return tree if axis_name is None else jax.lax.psum(tree, axis_name)
+
+
+@jax.custom_batching.custom_vmap
+def any_in_batch(condition: Array) -> Array:
+    """`condition`, or under `vmap` whether it holds for any member of the batch.
+
+    The result is never batched, so a `cond` or a `while_loop` on it really skips work.
+    """
+    return condition
+
+
+@any_in_batch.def_vmap
+def _reduce_batch(size: int, batched: list[bool], condition: Array) -> tuple[Array, bool]:
+    return any_in_batch(condition.any(0) if batched[0] else condition), False

@@ -18,6 +18,17 @@ def td_target(reward: Array, next_value: Array, *, terminated: Array, gamma: Arr
     return reward + gamma * jnp.where(terminated, 0.0, jax.lax.stop_gradient(next_value))
 
 
+def monte_carlo_return(
+    reward: Array, *, ended: Array, gamma: ArrayLike, after: ArrayLike = 0.0
+) -> Array:
+    """Gₜ = Σₖ γᵏ·rₜ₊ₖ up to the end of each episode, `[T, ...]`, with no bootstrap.
+
+    `after` `[...]` is the return that follows the last step, where that step ends no episode.
+    """
+    chex.assert_equal_shape([reward, ended])
+    return _sum_backwards(reward, jnp.where(ended, 0.0, gamma), after)
+
+
 def lambda_return(
     reward: Array,
     next_value: Array,
@@ -26,22 +37,59 @@ def lambda_return(
     truncated: Array,
     gamma: ArrayLike,
     lambda_: ArrayLike,
+    n: int | None = None,
 ) -> Array:
     """Gₜ = rₜ + γ·((1 − λ)·V(s′) + λ·Gₜ₊₁), `[T, ...]` (Sutton 1988).
 
-    With `next_value` = maxₐ Q(s′, a) this is Q(λ) (Peng and Williams 1996).
+    It bootstraps in full at the last step and, if `n` is given, after `n` rewards.
     """
     chex.assert_equal_shape([reward, next_value, terminated, truncated])
     next_value = jax.lax.stop_gradient(next_value)
-    one_step = td_target(reward, next_value, terminated=terminated, gamma=gamma)
+    returns = td_target(reward, next_value, terminated=terminated, gamma=gamma)
     trace = jnp.where(terminated | truncated, 0.0, gamma * lambda_)
+    own_part = returns - trace * next_value
+    if n is None or n >= max(len(reward), 2):
+        return _sum_backwards(own_part, trace, next_value[-1])
+    for _ in range(n - 1):
+        returns = own_part + trace * jnp.concatenate([returns[1:], next_value[-1:]])
+    return returns
 
-    def earlier(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
-        own_part, weight = step
-        return (own_part + weight * later,) * 2
 
-    last = next_value[-1].astype(one_step.dtype)
-    return jax.lax.scan(earlier, last, (one_step - trace * next_value, trace), reverse=True)[1]
+def n_step_return(
+    reward: Array,
+    next_value: Array,
+    *,
+    terminated: Array,
+    truncated: Array,
+    gamma: ArrayLike,
+    n: int,
+) -> Array:
+    """Σᵢ γⁱ·rₜ₊ᵢ + γᵏ·V(sₜ₊ₖ), `[T, ...]`, over k = `n` steps, or fewer at a flag or the end."""
+    return lambda_return(
+        reward,
+        next_value,
+        terminated=terminated,
+        truncated=truncated,
+        gamma=gamma,
+        lambda_=1.0,
+        n=n,
+    )
+
+
+def q_lambda(
+    reward: Array,
+    next_q: Array,
+    *,
+    terminated: Array,
+    truncated: Array,
+    gamma: ArrayLike,
+    lambda_: ArrayLike,
+) -> Array:
+    """The λ-return on maxₐ `next_q` `[T, ..., actions]` (Peng and Williams 1996)."""
+    best = next_q.max(-1)
+    return lambda_return(
+        reward, best, terminated=terminated, truncated=truncated, gamma=gamma, lambda_=lambda_
+    )
 
 
 def gae(
@@ -98,3 +146,13 @@ def running_return(
 
     after, totals = jax.lax.scan(later, before, (reward, ended))
     return totals, after
+
+
+def _sum_backwards(own_part: Array, weight: Array, after: ArrayLike) -> Array:
+    """xₜ = own_partₜ + weightₜ·xₜ₊₁, starting from x = `after` behind the last step."""
+
+    def earlier(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+        return (step[0] + step[1] * later,) * 2
+
+    last = jnp.full(own_part.shape[1:], after, jnp.result_type(own_part, weight))
+    return jax.lax.scan(earlier, last, (own_part, weight), reverse=True)[1]

@@ -1,6 +1,7 @@
 """List the agents, presets and environments."""
 
 import inspect
+from collections import defaultdict
 from collections.abc import Sequence
 
 from rich.columns import Columns
@@ -12,18 +13,23 @@ from jaxrl.cli.parser import Parser
 from jaxrl.envs import Box, Discrete, environment_names
 from jaxrl.experiments.presets import presets
 
-_ACTIONS = {Discrete: "discrete", Box: "continuous"}
+_ACTIONS = {(Discrete,): "discrete", (Box,): "continuous", (Discrete, Box): "both"}
 
 
 def main(arguments: Sequence[str]) -> int:
     Parser("jaxrl list", __doc__).parse(arguments)
-    table = Table("Agent", "Actions", "Method", "Presets", box=None, pad_edge=False)
+    agents = Table("Agent", "Actions", "Method", box=None, pad_edge=False)
+    tuned = defaultdict(list)
     for name, agent in AGENTS.items():
-        actions = ", ".join(_ACTIONS[space] for space in agent.action_spaces)
-        method = (inspect.getdoc(agent) or "").partition(":")[0]
-        table.add_row(name, actions, method, ", ".join(presets(name)))
+        actions = _ACTIONS[agent.action_spaces]
+        agents.add_row(name, actions, (inspect.getdoc(agent) or "").partition(":")[0])
+        for env in presets(name):
+            tuned[env].append(name)
+    with_presets = Table("Presets for", "Agents", box=None, pad_edge=False)
+    for env, names in sorted(tuned.items()):
+        with_presets.add_row(env, ", ".join(names))
     console = Console(highlight=False)
-    console.print(table)
+    console.print(agents, "", with_presets)
     console.print("\n[bold]Environments")
     console.print(Columns(sorted(environment_names()), padding=(0, 2), column_first=True))
     return 0

@@ -35,10 +35,11 @@ def progress_bar(title: str) -> Iterator[Callable[[Run], None]]:
             nonlocal tenths_shown
             status = f"return {_training_return(run)}  {run.steps_per_second:,.0f} steps/s"
             bar.update(task, completed=run.steps, total=run.total_steps, status=status)
-            tenths = 10 * run.steps // run.total_steps
+            done = min(run.steps, run.total_steps)
+            tenths = 10 * done // run.total_steps
             if not console.is_terminal and tenths > tenths_shown:
                 tenths_shown = tenths
-                console.print(f"{title}  {run.steps / run.total_steps:4.0%}  {status}")
+                console.print(f"{title}  {done / run.total_steps:4.0%}  {status}")
 
         yield show
 

@@ -4,27 +4,20 @@ A step has two pure halves, `choose` before the environment moves and `restart` 
 any driver can share. `rollout` drives them with a scan.
 """
 
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl.blocks import running_return, where
+from jaxrl.blocks import any_in_batch, where
 from jaxrl.core.agent import Agent
-from jaxrl.core.checks import check_spaces, check_state, strongly_typed
+from jaxrl.core.checks import check_spaces, check_state, check_trainable, initial_carries
 from jaxrl.core.state import Episodes, TrainState
-from jaxrl.core.trajectory import Trajectory
-from jaxrl.envs import Env, Spaces
+from jaxrl.core.trajectory import PART_LENGTH, Trajectory
+from jaxrl.envs import Env
 from jaxrl.errors import UsageError
-
-
-def initial_carries(agent: Agent, spaces: Spaces, count: int) -> Any:
-    """The agent's `initial_carry` for each of `count` environments."""
-    return jax.tree.map(
-        lambda leaf: jnp.broadcast_to(strongly_typed(leaf), (count, *jnp.shape(leaf))),
-        agent.initial_carry(spaces),
-    )
 
 
 def start_episodes(agent: Agent, env: Env, key: Array) -> Episodes:
@@ -49,17 +42,39 @@ def restart(ended: Array, fresh: Any, current: Any) -> Any:
 
 @jax.jit
 def rollout(agent: Agent, env: Env, state: TrainState) -> tuple[TrainState, Trajectory]:
-    """Act for `agent.rollout_length` steps in each environment, going on from the last rollout."""
+    """Act for `agent.rollout_length` steps in each environment, going on from the last rollout.
+
+    For an agent with `whole_episodes`, each environment then goes on to the end of its episode.
+    """
+    check_trainable(agent, env)
     check_state(agent, state)
     check_spaces(state.spaces, env)
     if (start := state.episodes) is None:
         raise UsageError("this state has no environments, since jaxrl.init was given only spaces")
     state = state.replace(spaces=env.spaces)
-    key, draws = _draw_ahead(agent, env, state.key)
+    if agent.whole_episodes:
+        key, parts_key = jax.random.split(state.key)
+        # A loop of unknown length cannot be differentiated backwards.
+        episodes, trajectory = _whole_episodes(
+            *jax.lax.stop_gradient((agent, env, state, start)), parts_key
+        )
+    else:
+        key, draws = _draw_ahead(agent, env, state.key, agent.rollout_length)
+        episodes, trajectory, _ = _run(agent, env, state, start, draws)
+    return state.replace(episodes=episodes, key=key), trajectory.replace(carry=start.carry)
+
+
+def _run(
+    agent: Agent, env: Env, state: TrainState, start: Episodes, draws: Any, owed: Any = None
+) -> tuple[Episodes, Trajectory, Any]:
+    """One step for each draw.
+
+    With `owed` `[N]`, an environment rests from the first episode end after that many steps.
+    """
     fresh_carry = initial_carries(agent, env.spaces, agent.num_envs)
 
-    def advance(now: tuple[Any, Array, Any], draw: Any) -> tuple[Any, Trajectory]:
-        (env_state, obs, carry), (act_key, step_keys, fresh) = now, draw
+    def advance(now: tuple[Any, Any], draw: Any) -> tuple[Any, Trajectory]:
+        ((env_state, obs, carry), owed), (act_key, step_keys, fresh) = now, draw
         action, env_action, carry, extras = choose(agent, state, carry, obs, act_key)
         env_state, outcome = jax.vmap(env.step)(step_keys, env_state, env_action)
         step = Trajectory(
@@ -74,29 +89,57 @@ def rollout(agent: Agent, env: Env, state: TrainState) -> tuple[TrainState, Traj
         moved = (env_state, outcome.obs)
         if not env.resets_itself:
             moved = restart(step.ended, fresh, moved)
-        return (*moved, restart(step.ended, fresh_carry, carry)), step
+        after = (*moved, restart(step.ended, fresh_carry, carry))
+        if owed is not None:
+            step, after = step.replace(valid=owed > 0), restart(owed > 0, after, now[0])
+            owed = jnp.where(owed > 1, owed - 1, jnp.where(step.ended, 0, owed))
+        return (after, owed), step
 
-    first = (start.env_state, start.obs, start.carry)
-    (env_state, obs, carry), trajectory = jax.lax.scan(advance, first, draws)
-    trajectory, totals = _with_episode_totals(trajectory.replace(carry=start.carry), start.totals)
-    return state.replace(episodes=Episodes(env_state, obs, carry, totals), key=key), trajectory
+    first = ((start.env_state, start.obs, start.carry), owed)
+    (last, owed), trajectory = jax.lax.scan(advance, first, draws)
+    if trajectory.valid is not None:
+        trajectory = trajectory.masked(trajectory.valid)
+    trajectory, totals = trajectory.with_totals(start.totals)
+    return Episodes(*last, totals=totals), trajectory, owed
 
 
-def _draw_ahead(agent: Agent, env: Env, key: Array) -> tuple[Array, Any]:
+def _whole_episodes(
+    agent: Agent, env: Env, state: TrainState, start: Episodes, key: Array
+) -> tuple[Episodes, Trajectory]:
+    """Run part after part while any environment needs one, so that cost follows the real steps."""
+    assert env.episode_bound is not None
+    parts = -(-(agent.rollout_length - 1 + env.episode_bound) // PART_LENGTH)
+
+    @jax.jit  # So that it is traced once.
+    def run_part(index: Array, episodes: Episodes, owed: Array) -> tuple[Episodes, Any, Array]:
+        _, draws = _draw_ahead(agent, env, jax.random.fold_in(key, index), PART_LENGTH)
+        return _run(agent, env, state, episodes, draws, owed)
+
+    def unfinished(loop: tuple[Any, ...]) -> Array:
+        index, _, owed, _ = loop
+        return any_in_batch(owed.any() & (index < parts))
+
+    def add_part(loop: tuple[Any, ...]) -> tuple[Any, ...]:
+        index, episodes, owed, steps = loop
+        episodes, part, owed = run_part(index, episodes, owed)
+        write = functools.partial(jax.lax.dynamic_update_index_in_dim, index=index, axis=0)
+        return index + 1, episodes, owed, jax.tree.map(write, steps, part)
+
+    first = (jnp.int32(0), start, jnp.full(agent.num_envs, agent.rollout_length, jnp.int32))
+    shapes = run_part.eval_shape(*first)[1]
+    blank = jax.tree.map(lambda part: jnp.zeros((parts, *part.shape), part.dtype), shapes)
+    _, episodes, _, steps = jax.lax.while_loop(unfinished, add_part, (*first, blank))
+    return episodes, steps.flat()
+
+
+def _draw_ahead(agent: Agent, env: Env, key: Array, length: int) -> tuple[Array, Any]:
     """The next key, and each step's randomness, which is much cheaper to draw all at once."""
-    batch = (agent.rollout_length, agent.num_envs)
-    keys = jax.random.split(key, 2 + 2 * agent.steps_per_rollout)
+    batch = (length, agent.num_envs)
+    keys = jax.random.split(key, 2 + 2 * length * agent.num_envs)
     step_keys, reset_keys = keys[2:].reshape(2, *batch)
     fresh = None if env.resets_itself else jax.vmap(jax.vmap(env.reset))(reset_keys)
-    if type(agent).act is Agent.act:
+    if type(agent).act is Agent.act and agent.noise_process() is None:
         noise: Any = env.spaces.action.noise(keys[1], batch)
-    else:  # An agent's own `act` may draw anything, so it gets real keys.
-        noise = jax.random.split(keys[1], agent.rollout_length)
+    else:  # These may draw anything, so they get real keys.
+        noise = jax.random.split(keys[1], length)
     return keys[0], (noise, step_keys, fresh)
-
-
-def _with_episode_totals(trajectory: Trajectory, before: Array) -> tuple[Trajectory, Array]:
-    gains = jnp.stack([trajectory.reward, jnp.ones_like(trajectory.reward)], axis=-1)
-    ended = jnp.broadcast_to(trajectory.ended[..., None], gains.shape)
-    totals, after = running_return(gains, ended=ended, before=before)
-    return trajectory.replace(episode_return=totals[..., 0], episode_length=totals[..., 1]), after

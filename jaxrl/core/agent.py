@@ -40,6 +40,7 @@ class Agent(Settings):
     normalize_rewards: bool = setting(False, "divide rewards by the running size of the return")
     hidden: tuple[int, ...] = setting((64, 64), "widths of the hidden layers; none is linear")
     activation: Activation = setting("tanh", "activation of the hidden layers")
+    layer_norm: bool = setting(False, "normalise each hidden layer before its activation")
     torso: nn.Module | None = setting(None, "a flax module in place of the hidden layers")
     optimizer: Callable[[Any], optax.GradientTransformation] = setting(
         blocks.adam, "makes an optax optimiser from a learning rate"
@@ -47,6 +48,7 @@ class Agent(Settings):
 
     action_spaces: ClassVar[tuple[type, ...]] = (Discrete, Box)
     recurrent: ClassVar[bool] = False
+    whole_episodes: ClassVar[bool] = False
 
     def init(self, spaces: Spaces, key: Array) -> tuple[Any, Any]:
         """The first `state.params` and `state.learner`."""
@@ -67,6 +69,8 @@ class Agent(Settings):
     def act(self, state: TrainState, carry: Any, obs: Array, key: Any) -> tuple[Array, Any, Any]:
         """Sampled actions `[N, ...]` in the agent's units, the next `carry`, and the extras."""
         distribution, carry = self.distribution(state, carry, obs)
+        if (process := self.noise_process()) is not None:
+            key, carry = process.draw(carry, distribution, key)
         action = distribution.sample(key)
         return action, carry, self.extras(distribution, action)
 
@@ -74,9 +78,19 @@ class Agent(Settings):
         """What to record of each step in `trajectory.extras`."""
         return None
 
+    def noise_process(self) -> blocks.NoiseProcess | None:
+        """What correlates the noise of continuous actions in time. It lives in the carry."""
+        return None
+
     def initial_carry(self, spaces: Spaces) -> Any:
         """One environment's acting state at the start of an episode."""
-        return None
+        if (process := self.noise_process()) is None:
+            return None
+        if not isinstance(spaces.action, Box):
+            raise UsageError(
+                f"noise that is correlated in time needs continuous actions, not {spaces.action}"
+            )
+        return process.start(spaces.action.size)
 
     def value(self, state: TrainState, carry: Any, obs: Array) -> Array:
         """V, or Q of the greedy action, `[N]`, in units of `reward_scale`."""
@@ -101,25 +115,35 @@ class Agent(Settings):
 
     @property
     def steps_per_rollout(self) -> int:
-        """The environment steps of one rollout, over all environments."""
+        """The steps of one rollout over all environments; with whole episodes, the fewest."""
         return self.num_envs * self.rollout_length
 
-    def make_torso(self) -> nn.Module:
-        """The user's `torso`, or the one that `hidden` and `activation` describe."""
-        return MLP(self.hidden, self.activation) if self.torso is None else self.torso
+    def make_mlp(self, bias_spread: float = 0.0) -> nn.Module:
+        """The dense layers that `hidden`, `activation` and `layer_norm` describe."""
+        return MLP(self.hidden, self.activation, self.layer_norm, bias_spread)
 
-    def init_network(self, network: nn.Module, spaces: Spaces, key: Array) -> Any:
-        """The first parameters of a `network` that takes a batch of features."""
+    def make_torso(self, bias_spread: float = 0.0) -> nn.Module:
+        """The user's `torso`, or else the dense layers."""
+        return self.make_mlp(bias_spread) if self.torso is None else self.torso
+
+    def is_tabular(self, spaces: Spaces) -> bool:
+        """Whether a head sits right on one-hot observations, and so should have no bias."""
+        return self.torso is None and not self.hidden and isinstance(spaces.observation, Discrete)
+
+    def init_network(self, network: nn.Module, spaces: Spaces, key: Array, *inputs: Array) -> Any:
+        """The first parameters of a `network` that takes a batch of features, and `inputs`."""
         spec = spaces.observation.spec
         blank = spaces.observation.features(jnp.zeros((1, *spec.shape), spec.dtype))
-        variables = dict(network.init(key, blank))
+        variables = dict(network.init(key, blank, *inputs))
         for collection in variables.keys() - {"params"}:
             raise UsageError(f"a network may hold only parameters, but this one has {collection!r}")
         return variables["params"]
 
-    def apply(self, network: nn.Module, params: Any, state: TrainState, obs: Array) -> Any:
-        """The output of `network` for raw observations `[B, ...]`."""
-        return network.apply({"params": params}, self.features(state, obs))
+    def apply(
+        self, network: nn.Module, params: Any, state: TrainState, obs: Array, *inputs: Array
+    ) -> Any:
+        """The output of `network` for raw observations `[B, ...]`, and any further `inputs`."""
+        return network.apply({"params": params}, self.features(state, obs), *inputs)
 
     def features(self, state: TrainState, obs: Array) -> Array:
         """Raw observations as networks see them: float32, one-hot if discrete, else normalised."""
@@ -132,13 +156,17 @@ class Agent(Settings):
         """What to divide raw rewards by before learning from them."""
         return state.normalizers.returns.root_mean_square() if self.normalize_rewards else 1.0
 
-    def current_learning_rate(self, state: TrainState) -> Any:
-        """`learning_rate`, annealed by the share of the budget that is spent."""
-        return self.learning_rate * (1.0 - state.clock.progress if self.anneal_learning_rate else 1)
+    def annealed(self, state: TrainState, step_size: Any) -> Any:
+        """`step_size`, which `anneal_learning_rate` lowers by the share of the budget spent."""
+        return step_size * (1.0 - state.clock.progress if self.anneal_learning_rate else 1)
 
     def init_optimizer(self, params: Any) -> Any:
         """The optimiser's first state."""
         return self.optimizer(self.learning_rate).init(params)
+
+    def current_optimizer(self, state: TrainState) -> optax.GradientTransformation:
+        """The optimiser at the present learning rate."""
+        return self.optimizer(self.annealed(state, self.learning_rate))
 
     def gradient_step(
         self,
@@ -147,12 +175,23 @@ class Agent(Settings):
         params: Any,
         opt_state: Any,
     ) -> tuple[Any, Any, Metrics]:
-        """`blocks.gradient_step` with this agent's optimiser, schedule and clipping."""
-        return blocks.gradient_step(
-            loss,
-            params,
-            opt_state,
-            optimizer=self.optimizer(self.current_learning_rate(state)),
-            max_grad_norm=self.max_grad_norm,
-            axis_name=state.axis_name,
+        """One step on `loss(params) -> (scalar, metrics)`. It adds `loss` and `grad_norm`."""
+        grads, metrics = blocks.gradient(loss, params, state.axis_name)
+        params, opt_state, norm = self.apply_gradient(state, grads, params, opt_state)
+        return params, opt_state, metrics | norm
+
+    def apply_gradient(
+        self, state: TrainState, grads: Any, params: Any, opt_state: Any
+    ) -> tuple[Any, Any, Metrics]:
+        """`blocks.apply_gradient` with this agent's optimiser, schedule and clipping."""
+        optimizer = self.current_optimizer(state)
+        return blocks.apply_gradient(
+            grads, params, opt_state, optimizer=optimizer, max_grad_norm=self.max_grad_norm
         )
+
+    def report(self, state: TrainState, metrics: Metrics, gradient_steps: Any = 1) -> Metrics:
+        """The mean of each of the `metrics`, with the `learning_rate` and the `gradient_steps`."""
+        return {name: jnp.mean(values) for name, values in metrics.items()} | {
+            "learning_rate": self.annealed(state, self.learning_rate),
+            "gradient_steps": jnp.int32(gradient_steps),
+        }

@@ -13,6 +13,7 @@ from jaxrl.core.agent import Agent
 from jaxrl.core.state import TrainState
 from jaxrl.core.trajectory import Trajectory
 from jaxrl.envs import Box, Env, Spaces
+from jaxrl.envs.base import LONGEST_EPISODE
 from jaxrl.errors import UsageError
 
 
@@ -30,6 +31,14 @@ def typed_key(key: Array) -> Array:
 def init_agent(agent: Agent, spaces: Spaces, key: Array) -> tuple[Any, Any]:
     """`agent.init` with strong types. It is jitted so that `check_state` reuses its trace."""
     return jax.tree.map(strongly_typed, agent.init(spaces, key))
+
+
+def initial_carries(agent: Agent, spaces: Spaces, count: int) -> Any:
+    """The agent's `initial_carry` for each of `count` environments."""
+    return jax.tree.map(
+        lambda leaf: jnp.broadcast_to(strongly_typed(leaf), (count, *jnp.shape(leaf))),
+        agent.initial_carry(spaces),
+    )
 
 
 def strongly_typed(leaf: Any) -> Array:
@@ -50,16 +59,30 @@ def check_agent_and_env(agent: Agent, env: Env | Spaces) -> None:
     space = (env if isinstance(env, Spaces) else env.spaces).action
     if not agent.fits(space):
         fitting = sorted({cls.__name__ for cls in _shipped(Agent) if cls.fits(space)})
-        kind = "continuous" if isinstance(space, Box) else "discrete"
+        kind = "discrete"
+        if isinstance(space, Box):
+            kind = "continuous" if space.bounded else "unbounded continuous"
         raise UsageError(
             f"{type(agent).__name__} cannot take the {kind} actions {space}; "
             f"agents that can: {', '.join(fitting)}"
         )
 
 
+def check_trainable(agent: Agent, env: Env | Spaces) -> None:
+    """`check_agent_and_env`, and refuse endless episodes if the agent needs whole ones."""
+    check_agent_and_env(agent, env)
+    if agent.whole_episodes and isinstance(env, Env) and env.episode_bound is None:
+        raise UsageError(
+            f"{type(agent).__name__} learns from whole episodes, so {env.name} needs a time limit "
+            f"of at most {LONGEST_EPISODE:,} steps"
+        )
+
+
 def _shipped(base: type[Agent]) -> list[type[Agent]]:
-    children = [cls for cls in base.__subclasses__() if cls.__module__.startswith("jaxrl.")]
-    return children + [cls for child in children for cls in _shipped(child)]
+    """jaxrl's own agents below `base`, without the bases that they share."""
+    children = base.__subclasses__()
+    own = [cls for cls in children if cls.__module__.rpartition(".")[0] == "jaxrl.agents"]
+    return own + [cls for child in children for cls in _shipped(child)]
 
 
 def check_spaces(trained: Spaces, env: Env) -> None:
@@ -76,10 +99,14 @@ def check_state(agent: Agent, state: TrainState) -> None:
     if agent.num_envs != num_envs:
         raise UsageError(f"num_envs is {agent.num_envs}, but the state was made with {num_envs}")
     expected = init_agent.eval_shape(agent, state.spaces, state.key)
-    if _shapes(expected) != _shapes((state.params, state.learner)):
+    found: tuple[Any, ...] = (state.params, state.learner)
+    if state.episodes is not None:
+        expected += (jax.eval_shape(lambda: initial_carries(agent, state.spaces, num_envs)),)
+        found += (state.episodes.carry,)
+    if _shapes(expected) != _shapes(found) or agent.whole_episodes != state.whole_episodes:
         raise UsageError(
             f"the state does not fit this {type(agent).__name__}: a setting that shapes its "
-            "network, optimiser or replay has changed, which needs a new state from jaxrl.init"
+            "network, optimiser, noise or replay has changed, which needs a new jaxrl.init"
         )
 
 
@@ -94,13 +121,23 @@ def checked_trajectory(agent: Agent, state: TrainState, trajectory: Trajectory) 
     shapes = dict.fromkeys(("reward", "terminated", "truncated"), steps)
     shapes |= dict.fromkeys(("obs", "next_obs"), steps + state.spaces.observation.spec.shape)
     shapes["action"] = steps + state.spaces.action.agent_spec.shape
+    if trajectory.valid is not None:
+        if not agent.whole_episodes:
+            raise UsageError(
+                f"{type(agent).__name__} cannot mask steps; leave out trajectory.valid"
+            )
+        shapes["valid"] = steps
     for name, shape in shapes.items():
         if (found := getattr(trajectory, name).shape) != shape:
             raise UsageError(
                 f"trajectory.{name} must have shape {shape}, [time, num_envs, ...], got {found}"
             )
-    return trajectory.replace(
+    trajectory = trajectory.replace(
         reward=trajectory.reward.astype(jnp.float32),
         terminated=trajectory.terminated.astype(bool),
         truncated=trajectory.truncated.astype(bool),
     )
+    if agent.whole_episodes and (trajectory.valid is None or trajectory.episode_length is None):
+        valid = jnp.ones(steps, bool) if trajectory.valid is None else trajectory.valid.astype(bool)
+        trajectory, _ = trajectory.masked(valid).with_totals(jnp.zeros((agent.num_envs, 2)))
+    return trajectory

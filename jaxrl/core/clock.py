@@ -30,6 +30,10 @@ class Count(struct.PyTreeNode):
     def __int__(self) -> int:
         return int(self.high) * _WORD + int(self.low)
 
+    def read(self) -> np.ndarray:
+        """A batch of counts on the host, as int64."""
+        return np.asarray(self.high, np.int64) * _WORD + np.asarray(self.low, np.int64)
+
     def __add__(self, amount: ArrayLike) -> Self:
         low = self.low + jnp.asarray(amount, jnp.uint32)
         return type(self)(self.high + (low < self.low), low)
@@ -56,22 +60,24 @@ class Clock(struct.PyTreeNode):
     """The counts that all seeds of a batch share. See `jaxrl.axes`.
 
     `steps` are the environment steps given to `update` so far. Inside an agent's `update` they do
-    not yet include the trajectory at hand.
+    not yet include the trajectory at hand. Rollouts of whole episodes differ in length, so with
+    those the clock is `per_seed`.
     """
 
     steps: Count
     budget: Count
     cursor: Cursor
+    per_seed: bool = struct.field(pytree_node=False, default=False)
 
     @property
     def progress(self) -> Array:
         """The share of the budget that is spent, from 0 to 1."""
         return jnp.minimum(self.steps.as_float() / self.budget.as_float(), 1.0)
 
-    def reaches(self, step: ArrayLike, *, within: int) -> Array:
+    def reaches(self, step: ArrayLike, *, within: ArrayLike) -> Array:
         """Whether the count is at least `step` after `within` more steps."""
         return (self.steps + within).as_float() >= step
 
-    def ticks(self, period: ArrayLike, *, within: int) -> Array:
+    def ticks(self, period: ArrayLike, *, within: ArrayLike) -> Array:
         """Whether the next `within` steps reach a multiple of `period`."""
         return self.steps % period + jnp.uint32(within) >= jnp.asarray(period).astype(jnp.uint32)

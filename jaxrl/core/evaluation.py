@@ -7,8 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl.core.acting import initial_carries
-from jaxrl.core.checks import check_agent_and_env, check_spaces, typed_key
+from jaxrl.core.checks import check_agent_and_env, check_spaces, initial_carries, typed_key
 from jaxrl.core.policies import Policy
 from jaxrl.core.ranges import COUNT, Range
 from jaxrl.envs import Env

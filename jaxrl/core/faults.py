@@ -1,4 +1,4 @@
-"""The record of a seed's first NaN or infinity."""
+"""The record of what first spoiled a seed, such as a NaN or an infinity."""
 
 from typing import Self
 
@@ -10,9 +10,10 @@ from jaxrl.blocks import where
 from jaxrl.core.clock import Count
 from jaxrl.core.trajectory import Trajectory
 
-_NONE, _ENVIRONMENT, _UPDATE = range(3)
+_NONE, _ENVIRONMENT, _UNFINISHED, _UPDATE = range(4)
 _CAUSES = {
     _ENVIRONMENT: "the environment gave a NaN or infinite observation or reward",
+    _UNFINISHED: "a Monte Carlo agent met an episode that did not end within its time limit",
     _UPDATE: "the update gave a NaN or infinite result",
 }
 
@@ -40,11 +41,24 @@ class Fault(struct.PyTreeNode):
 
     def record(self, start: Count, trajectory: Trajectory, metrics: dict[str, Array]) -> Self:
         """Look at a trajectory that follows step `start`, and at its update's `metrics`."""
-        length, num_envs = trajectory.reward.shape
-        emitted = (trajectory.obs, trajectory.next_obs, trajectory.reward)
-        finite = jnp.isfinite(jnp.concatenate([x.reshape(length, -1) for x in emitted], axis=1))
-        first_bad = jnp.where(finite, length, jnp.arange(length)[:, None]).min()
+        steps, emitted = trajectory.fold(_look, (jnp.int32(0), jnp.bool_(False)))
         learned = jnp.isfinite(jnp.array([*metrics.values()], jnp.float32)).all()
-        cause = jnp.where(first_bad < length, _ENVIRONMENT, jnp.where(learned, _NONE, _UPDATE))
-        step = start + jnp.minimum(first_bad + 1, length) * num_envs
-        return where(self.cause == _NONE, type(self)(cause.astype(jnp.int32), step), self)
+        cause = jnp.where(learned, _NONE, _UPDATE)
+        if (valid := trajectory.valid) is not None:
+            last = valid & ~jnp.roll(valid, -1, axis=0).at[-1].set(False)
+            cause = jnp.where((last & ~trajectory.ended).any(), _UNFINISHED, cause)
+        cause = jnp.where(emitted, _ENVIRONMENT, cause).astype(jnp.int32)
+        return where(self.cause == _NONE, type(self)(cause, start + steps), self)
+
+
+def _look(seen: tuple[Array, Array], part: Trajectory) -> tuple[Array, Array]:
+    """Count steps up to the first time at which a number is not finite, and note if one is."""
+    (steps, spoiled), (length, num_envs) = seen, part.reward.shape
+    emitted = (part.obs, part.next_obs, part.reward)
+    finite = jnp.isfinite(jnp.concatenate([x.reshape(length, -1) for x in emitted], axis=1))
+    time = jnp.arange(length, dtype=jnp.int32)[:, None]
+    first_bad = jnp.where(finite, length, time).min()
+    taken = jnp.minimum(first_bad + 1, length) * num_envs
+    if part.valid is not None:
+        taken = (part.valid & (time <= first_bad)).sum(dtype=jnp.int32)
+    return steps + jnp.where(spoiled, 0, taken), spoiled | (first_bad < length)

@@ -10,8 +10,8 @@ from jaxrl.blocks import Cursor, Moments, running_return
 from jaxrl.core.acting import rollout, start_episodes
 from jaxrl.core.agent import Agent, Metrics
 from jaxrl.core.checks import (
-    check_agent_and_env,
     check_state,
+    check_trainable,
     checked_trajectory,
     init_agent,
     typed_key,
@@ -29,7 +29,7 @@ def init(agent: Agent, env: Env | Spaces, key: Array, *, steps: Any) -> TrainSta
 
     Give `Spaces` in place of an environment to learn from trajectories of your own.
     """
-    check_agent_and_env(agent, env)
+    check_trainable(agent, env)
     return init_unchecked(agent, env, typed_key(key), budget(agent, steps))
 
 
@@ -58,7 +58,9 @@ def init_unchecked(agent: Agent, env: Env | Spaces, key: Array, budget: Count) -
         episodes=None if isinstance(env, Spaces) else start_episodes(agent, env, env_key),
         spaces=spaces,
         key=key,
-        clock=Clock(steps=Count.of(0), budget=budget, cursor=Cursor.start()),
+        clock=Clock(
+            steps=Count.of(0), budget=budget, cursor=Cursor.start(), per_seed=agent.whole_episodes
+        ),
         fault=Fault.none(),
         recent_episode=jnp.zeros(2, jnp.float32),
     )
@@ -96,21 +98,28 @@ def step(agent: Agent, env: Env, state: TrainState) -> tuple[TrainState, Metrics
 
 
 def _track_returns(agent: Agent, state: TrainState, trajectory: Trajectory) -> TrainState:
-    if not agent.normalize_rewards:
-        return state
-    old = state.normalizers
-    returns, so_far = running_return(
-        trajectory.reward, ended=trajectory.ended, before=old.discounted_return, gamma=agent.gamma
-    )
-    new = old.replace(returns=old.returns.add(returns, state.axis_name), discounted_return=so_far)
-    return state.replace(normalizers=new)
+    def add(old: Normalizers, part: Trajectory) -> Normalizers:
+        returns, so_far = running_return(
+            part.reward, ended=part.ended, before=old.discounted_return, gamma=agent.gamma
+        )
+        moments = old.returns.add(returns, state.axis_name, part.valid)
+        return old.replace(returns=moments, discounted_return=so_far)
+
+    return _track(add, state, trajectory) if agent.normalize_rewards else state
 
 
 def _track_observations(agent: Agent, state: TrainState, trajectory: Trajectory) -> TrainState:
-    if not agent.normalize_observations:
-        return state
-    moments = state.normalizers.obs.add(trajectory.obs.astype(jnp.float32), state.axis_name)
-    return state.replace(normalizers=state.normalizers.replace(obs=moments))
+    def add(old: Normalizers, part: Trajectory) -> Normalizers:
+        return old.replace(
+            obs=old.obs.add(part.obs.astype(jnp.float32), state.axis_name, part.valid)
+        )
+
+    return _track(add, state, trajectory) if agent.normalize_observations else state
+
+
+def _track(add: Any, state: TrainState, trajectory: Trajectory) -> TrainState:
+    normalizers = trajectory.fold(add, state.normalizers, axis_name=state.axis_name)
+    return state.replace(normalizers=normalizers)
 
 
 def _report_episodes(

@@ -48,6 +48,7 @@ NON_NEGATIVE = Range(0, ends="[)")
 POSITIVE = Range(0, ends="()")
 LIMIT = Range(0, ends="(]")  # inf means no limit
 COUNT = Range(1, ends="[)")
+RATE = Range(0, 1, "(]")
 # Periods are float32 leaves like any other number, and so are exact up to 2²⁴.
 PERIOD = Range(1, 2**24, whole=True)
 DELAY = Range(0, 2**24, whole=True)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import typing
+from collections import ChainMap
 from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, Self, dataclass_transform
 
@@ -68,7 +69,8 @@ class Settings:
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, kw_only=True, repr=False)(cls)
-        hints, inherited, cls.schema = typing.get_type_hints(cls), cls.schema, {}
+        inherited = ChainMap(*(getattr(base, "schema", {}) for base in cls.__bases__))
+        hints, cls.schema = typing.get_type_hints(cls), {}
         for field in dataclasses.fields(cls):  # type: ignore[arg-type]
             known = inherited.get(field.name, Setting(field.name, None))
             cls.schema[field.name] = dataclasses.replace(

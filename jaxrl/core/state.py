@@ -6,7 +6,7 @@ from typing import Any
 from flax import struct
 from jax import Array
 
-from jaxrl.blocks import Moments, shard_count
+from jaxrl.blocks import Moments, sum_over_shards
 from jaxrl.core.clock import Clock
 from jaxrl.core.faults import Fault
 from jaxrl.core.trajectory import Trajectory
@@ -41,7 +41,7 @@ class TrainState(struct.PyTreeNode):
         spaces: The spaces of the environment that ran last.
         key: The source of all further randomness.
         clock: Step counts and the replay cursor.
-        fault: The first NaN or infinity.
+        fault: What first went wrong, such as a NaN or an infinity.
         recent_episode: `[2]`, the latest `episode_return` and `episode_length` metrics.
         axis_name: The mapped axis that a data-parallel update reduces over, if any.
     """
@@ -57,17 +57,24 @@ class TrainState(struct.PyTreeNode):
     recent_episode: Array
     axis_name: str | None = struct.field(pytree_node=False, default=None)
 
-    def steps_in(self, trajectory: Trajectory) -> int:
+    @property
+    def whole_episodes(self) -> bool:
+        """Whether the state was made for an agent that learns from whole episodes."""
+        return self.clock.per_seed
+
+    def steps_in(self, trajectory: Trajectory) -> Any:
         """The environment steps that `trajectory` adds to the clock, over all shards."""
-        return trajectory.reward.size * shard_count(self.axis_name)
+        return sum_over_shards(trajectory.steps, self.axis_name)
 
 
-def axes(state: TrainState | None = None) -> TrainState:
+def axes(like: Any = None) -> TrainState:
     """`in_axes` and `out_axes` for `jax.vmap` that batch everything but the clock.
 
     Seeds that share a clock count once and write their replay in step. Plain `vmap` gives the same
-    results. `state`, batched or not, may be left out unless it has an `axis_name`.
+    results. `like` is a state, batched or not, or its agent. It may be left out, except with an
+    `axis_name` or for Monte Carlo agents, whose seeds each keep a clock.
     """
     fields: dict[str, Any] = {field.name: 0 for field in dataclasses.fields(TrainState)}
-    fields.update(clock=None, axis_name=None if state is None else state.axis_name)
+    clock = 0 if getattr(like, "whole_episodes", False) else None
+    fields.update(clock=clock, axis_name=getattr(like, "axis_name", None))
     return TrainState(**fields)

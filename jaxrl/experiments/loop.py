@@ -1,7 +1,7 @@
 """The host loop: it calls one compiled chunk again and again, and looks on in between."""
 
-import math
 import time
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,7 +13,6 @@ from jaxrl.errors import NonFiniteError
 from jaxrl.experiments.devices import check_memory, devices_for, replicate
 from jaxrl.experiments.programs import STOPS_PER_CHUNK, Stops, programs
 from jaxrl.experiments.run import Run
-from jaxrl.experiments.tally import Tally
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 
@@ -26,30 +25,38 @@ class Loop:
     ) -> None:
         began = time.perf_counter()
         devices = devices_for(len(seeds))
-        self._programs, self._log_every = programs(devices), log_every
+        self._programs, self._log_every = programs(devices, core.axes(agent)), log_every
         self._agent, self._env = replicate((agent, env), devices)
         # Repeated seeds fill up the last device, and are never reported.
         self._lanes = np.resize(np.array(seeds, np.uint32), _round_up(len(seeds), len(devices)))
         start = (self._agent, self._env, self._lanes, budget)
         check_memory(self._programs.start.eval_shape(*start), devices, len(seeds))
         states, self._tally = self._programs.start(*start)
-        self.run = Run(agent, env, seeds, _round_up(int(budget), agent.steps_per_rollout), states)
+        # Seeds that run whole episodes pass a stop by a number of steps that no plan can know.
+        self._stride = 1 if agent.whole_episodes else agent.steps_per_rollout
+        total_steps = _round_up(int(budget), self._stride)
+        self.run = Run(agent, env, seeds, total_steps, states, np.zeros(len(seeds), np.int64))
         self._failed_at = np.full(len(seeds), np.inf)
-        self._steps_between_looks = 1
-        jax.block_until_ready(self._run_chunk([], 0))
+        self._last_stop, self._logged_steps, self._steps_between_looks = 0, 0, 1
+        self._run_chunk([], 0)
         self.run.compile_seconds = time.perf_counter() - began
+
+    @property
+    def finished(self) -> bool:
+        """Whether the budget is spent and the log complete."""
+        return self._last_stop >= self.run.total_steps
 
     def advance(self, stop_at_row: bool = False) -> None:
         """Train for about half a second, then take in the faults and the new rows of the log."""
         run, began, first = self.run, time.perf_counter(), self.run.steps
         row_ends, last = self._plan(most_rows=1 if stop_at_row else STOPS_PER_CHUNK)
-        table = self._run_chunk(row_ends, last).read()
+        steps, table = self._run_chunk(row_ends, last)
         self._check_faults()
-        for index, step in enumerate(row_ends):
-            run.log.append(self._row(step, {name: rows[index] for name, rows in table.items()}))
+        for index in range(len(row_ends)):
+            self._log(steps[index], {name: rows[index] for name, rows in table.items()})
         seconds = time.perf_counter() - began
         run.train_seconds += seconds
-        self._steps_between_looks = math.ceil((last - first) / seconds * _SECONDS_BETWEEN_LOOKS)
+        self._steps_between_looks = 1 + int((run.steps - first) / seconds * _SECONDS_BETWEEN_LOOKS)
 
     def check_params(self) -> None:
         """Look at the final parameters, since no later loss will show that they overflowed."""
@@ -71,9 +78,9 @@ class Loop:
 
     def _plan(self, most_rows: int) -> tuple[list[int], int]:
         """The steps at which rows end in the next chunk, and the chunk's last step."""
-        run, stride = self.run, self.run.agent.steps_per_rollout
+        run, stride = self.run, self._stride
         last = min(_round_up(run.steps + self._steps_between_looks, stride), run.total_steps)
-        row_ends, step = [], run.steps
+        row_ends, step = [], self._last_stop
         while step < last:
             step = min(_round_up(_round_up(step + 1, self._log_every), stride), run.total_steps)
             if step <= last:
@@ -82,13 +89,15 @@ class Loop:
                 last = step
         return row_ends, last
 
-    def _run_chunk(self, row_ends: list[int], last: int) -> Tally:
-        run = self.run
-        run._states, self._tally, rows = self._programs.chunk(
+    def _run_chunk(self, row_ends: list[int], last: int) -> tuple[np.ndarray, dict[str, Any]]:
+        """The steps and the metrics at each stop, `[stops, seeds]`."""
+        run, seeds = self.run, len(self.run.seeds)
+        run._states, self._tally, (counts, tallies) = self._programs.chunk(
             self._agent, self._env, run._states, self._tally, Stops.of(row_ends, last)
         )
-        run.steps = last
-        return rows
+        steps = counts.read()[:seeds].T
+        self._last_stop, run.steps_by_seed = last, steps[-1]
+        return steps, {name: rows[:, :seeds] for name, rows in tallies.read().items()}
 
     def _check_faults(self) -> None:
         faults = self.run._states.fault
@@ -96,11 +105,13 @@ class Loop:
             fault = jax.tree.map(lambda leaf, index=index: np.asarray(leaf)[index], faults)
             self._fail(index, str(fault), int(fault.step))
 
-    def _row(self, step: int, metrics: dict[str, np.ndarray]) -> dict[str, np.ndarray | int]:
-        row = {name: values[: len(self.run.seeds)] for name, values in metrics.items()}
-        if (spoiled := self._failed_at <= step).any():
+    def _log(self, steps: np.ndarray, row: dict[str, np.ndarray]) -> None:
+        if steps.sum() == self._logged_steps:  # Long episodes carried every seed past this row.
+            return
+        if (spoiled := self._failed_at <= steps).any():
             row = {name: np.where(spoiled, np.nan, values) for name, values in row.items()}
-        return {"step": step, **row}
+        self._logged_steps = steps.sum()
+        self.run.log.append({"step": int(steps.min()), **row})
 
     def _newly(self, bad: np.ndarray) -> np.ndarray:
         """The positions of the `bad` seeds that have not failed before."""

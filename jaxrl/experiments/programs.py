@@ -48,9 +48,8 @@ class Programs(NamedTuple):
 
 
 @functools.cache
-def programs(devices: tuple[Any, ...]) -> Programs:
+def programs(devices: tuple[Any, ...], axes: TrainState) -> Programs:
     """The programs for `devices`. Each compiles once for given shapes and static settings."""
-    axes = core.axes()
     jit = functools.partial(jax.jit, compiler_options=compiler_options())
 
     def score(policy: Policy, env: Env, seeds: Array, episodes: int) -> Array:
@@ -74,16 +73,17 @@ def _start(agent: Agent, env: Env, seed: Array, budget: Count) -> tuple[TrainSta
 
 def _chunk(
     agent: Agent, env: Env, state: TrainState, tally: Tally, stops: Stops
-) -> tuple[TrainState, Tally, Tally]:
-    """Step to each stop in turn. Returns the state, the open tally, and the tally at each stop."""
+) -> tuple[TrainState, Tally, tuple[Count, Tally]]:
+    """Step to each stop. Returns the state, the open tally, and each stop's count and tally."""
 
     def step(now: tuple[TrainState, Tally]) -> tuple[TrainState, Tally]:
         state, metrics = core.step(agent, env, now[0])
         return state, now[1].add(metrics)
 
-    def go_to(now: tuple[TrainState, Tally], stop: Stops) -> tuple[Any, Tally]:
+    def go_to(now: tuple[TrainState, Tally], stop: Stops) -> tuple[Any, Any]:
         state, tally = jax.lax.while_loop(lambda now: now[0].clock.steps < stop.steps, step, now)
-        return (state, where(stop.ends_row, jax.tree.map(jnp.zeros_like, tally), tally)), tally
+        still_open = where(stop.ends_row, jax.tree.map(jnp.zeros_like, tally), tally)
+        return (state, still_open), (state.clock.steps, tally)
 
     (state, tally), rows = jax.lax.scan(go_to, (state, tally), stops)
     return state, tally, rows

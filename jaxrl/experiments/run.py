@@ -19,8 +19,8 @@ class Run:
 
     Attributes:
         seeds: The seeds, in the order of every seed axis.
-        steps: The environment steps that each seed has run.
-        total_steps: What `steps` will be at the end: the budget, rounded up to whole rollouts.
+        steps_by_seed: The environment steps that each seed has run, `[seeds]`.
+        total_steps: The budget, rounded up to whole rollouts if they all have the same length.
         returns: Each seed's final greedy mean return, `[seeds]`; NaN if it failed. None until the
             run has been evaluated.
         failures: What went wrong, by seed.
@@ -34,9 +34,9 @@ class Run:
     seeds: tuple[int, ...]
     total_steps: int
     _states: TrainState
+    steps_by_seed: np.ndarray
     compile_seconds: float = 0.0
     train_seconds: float = 0.0
-    steps: int = 0
     returns: np.ndarray | None = None
     failures: dict[int, str] = dataclasses.field(default_factory=dict)
     log: list[dict[str, Any]] = dataclasses.field(default_factory=list)
@@ -48,6 +48,11 @@ class Run:
             f"Run({type(self.agent).__name__} on {self.env.name}, "
             f"{len(self.seeds)} × {self.steps:,} steps{score}{failed})"
         )
+
+    @property
+    def steps(self) -> int:
+        """The steps that every seed has run. Only Monte Carlo seeds can have run more."""
+        return int(self.steps_by_seed.min())
 
     @property
     def healthy(self) -> np.ndarray:
@@ -66,7 +71,7 @@ class Run:
     @property
     def steps_per_second(self) -> float:
         """Environment steps a second over all seeds, compilation apart."""
-        return len(self.seeds) * self.steps / self.train_seconds if self.steps else 0.0
+        return float(self.steps_by_seed.sum()) / self.train_seconds if self.steps else 0.0
 
     def mean_return(self) -> Interval:
         """The mean of `returns` over the healthy seeds, with its 95% interval."""
@@ -102,5 +107,7 @@ def _one_seed(states: TrainState, index: int) -> TrainState:
             return jax.random.wrap_key_data(data, impl=jax.random.key_impl(leaf))
         return jax.device_put(np.array(np.asarray(leaf)[index]))
 
+    if states.clock.per_seed:
+        return jax.tree.map(take, states)
     clock = jax.tree.map(lambda leaf: jax.device_put(np.array(leaf)), states.clock)
     return jax.tree.map(take, states.replace(clock=None)).replace(clock=clock)

@@ -30,3 +30,18 @@ def mean_interval(samples: np.ndarray, confidence: float = 0.95) -> Interval:
         return Interval(mean, math.nan, math.nan)
     half = float(stdtrit(count - 1, (1 + confidence) / 2) * samples.std(ddof=1) / math.sqrt(count))
     return Interval(mean, mean - half, mean + half)
+
+
+def iqm_interval(samples: np.ndarray, confidence: float = 0.95) -> Interval:
+    """The mean of the middle half of `samples` `[n]`, with a percentile bootstrap interval."""
+    from scipy.stats import trim_mean
+
+    samples = np.asarray(samples, np.float64)
+    middle = float(trim_mean(samples, 0.25))
+    if len(samples) < 2:
+        return Interval(middle, math.nan, math.nan)
+    resampled = np.random.default_rng(0).choice(samples, (10_000, len(samples)))
+    ends = np.quantile(
+        trim_mean(resampled, 0.25, axis=1), [(1 - confidence) / 2, (1 + confidence) / 2]
+    )
+    return Interval(middle, *ends.tolist())

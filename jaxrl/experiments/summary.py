@@ -40,6 +40,7 @@ def write_summary(run: Run, folder: Path) -> None:
         "settings": run.agent.settings(),
         "seeds": run.seeds,
         "steps": run.steps,
+        "steps_by_seed": run.steps_by_seed.tolist(),
         "returns": None if run.returns is None else run.returns.tolist(),
         "failures": run.failures,
         "compile_seconds": run.compile_seconds,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxrl.core import Agent
-from jaxrl.core.checks import check_agent_and_env
+from jaxrl.core.checks import check_trainable
 from jaxrl.core.learning import budget
 from jaxrl.core.ranges import COUNT, NON_NEGATIVE, Range
 from jaxrl.envs import Env
@@ -44,7 +44,7 @@ def train(
     A seed that meets a NaN or an infinity goes to `run.failures` with a warning, and the others
     finish. If none is left, this raises `NonFiniteError`.
     """
-    check_agent_and_env(agent, env)
+    check_trainable(agent, env)
     total, seeds = budget(agent, steps), _seed_list(seeds)
     eval_episodes = NON_NEGATIVE.integer("eval_episodes", eval_episodes)
     default_period = -(-int(total) // _LOG_ROWS)
@@ -52,7 +52,7 @@ def train(
     folder = None if out is None else Path(out).expanduser()
     with contextlib.nullcontext() if folder is None else claim(folder):
         loop = Loop(agent, env, total, seeds, period)
-        while loop.run.steps < loop.run.total_steps:
+        while not loop.finished:
             loop.advance(stop_at_row=callback is not None and log_every is not None)
             if callback is not None:
                 callback(loop.run)

@@ -3,6 +3,7 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.lax import optimization_barrier
 
@@ -16,11 +17,14 @@ class Linear(nn.Module):
     """A dense layer on features × batch, `[F, B]` → `[features, B]`.
 
     With the batch last, narrow layers still fill a CPU's vector registers. The kernel,
-    `[features, F]`, starts orthogonal with the given `gain`.
+    `[features, F]`, starts orthogonal with the given `gain`, and the biases evenly within
+    ±`bias_spread`.
     """
 
     features: int
     gain: float = 1.0
+    bias: bool = True
+    bias_spread: float = 0.0
 
     @nn.compact
     def __call__(self, inputs: Array) -> Array:
@@ -29,7 +33,10 @@ class Linear(nn.Module):
         kernel = self.variable(
             "params", "kernel", lambda: self.gain * _orthogonal(self.make_rng("params"), shape)
         ).value
-        bias = self.variable("params", "bias", jnp.zeros, self.features, jnp.float32).value
+        bias = jnp.zeros(self.features, jnp.float32)
+        if self.bias:
+            first = np.linspace(-self.bias_spread, self.bias_spread, self.features)
+            bias = self.variable("params", "bias", jnp.float32, first).value
         if jax.default_backend() == "cpu":
             return _affine_for_cpu(kernel, bias, inputs)
         return kernel @ inputs + bias[:, None]

@@ -24,10 +24,15 @@ class MLP(nn.Module):
 
     hidden: tuple[int, ...] = (64, 64)
     activation: str = "tanh"
+    layer_norm: bool = False
+    bias_spread: float = 0.0
 
     @nn.compact
     def __call__(self, obs: Array) -> Array:
         features = obs.reshape(len(obs), -1).T
         for width in self.hidden:
-            features = ACTIVATIONS[self.activation](Linear(width, math.sqrt(2))(features))
+            features = Linear(width, math.sqrt(2), bias_spread=self.bias_spread)(features)
+            if self.layer_norm:
+                features = nn.LayerNorm(reduction_axes=0, feature_axes=0)(features)
+            features = ACTIVATIONS[self.activation](features)
         return features.T

@@ -7,97 +7,112 @@ import numpy as np
 import pytest
 
 import jaxrl
+from jaxrl import testing
 from tests.helpers import (
     arrays,
     assert_close,
     compilations,
+    configured,
+    each_kind,
     env_for,
     every_agent,
+    flat,
     run_steps,
     same,
     small,
+    space_for,
     start,
 )
 
-# Forms beyond the defaults, which between them switch on every branch.
-NORMALIZED = {"normalize_observations": True, "normalize_rewards": True}
-FORMS = {name: (name, {}, None) for name in jaxrl.AGENTS} | {
-    "ppo continuous": ("ppo", {"normalize_advantages": False}, "Pendulum-v1"),
-    "dqn extended": (
-        "dqn",
-        {"prioritized": True, "n_step": 3, "dueling": True, "quantiles": 3, "target": "soft"}
-        | NORMALIZED,
-        None,
-    ),
+QUICK = {
+    "num_envs": 4,
+    "rollout_length": 8,
+    "epochs": 2,
+    "minibatches": 1,
+    "gae_lambda": 0.9,
+    "q_lambda": 0.9,
+    "buffer_size": 150,  # It wraps many times, and in the middle of a rollout.
+    "batch_size": 32,
+    "updates_per_rollout": 4,
 }
+# With the defaults, these switch on every branch.
+FORMS = [
+    ("td-q", "discrete", {"sarsa": True, "n_step": 3, "normalize_rewards": False}),
+    ("dqn", "discrete", {"n_step": 3, "prioritized": True, "target": "soft", "double": False}),
+    ("dqn", "discrete", {"target": "none", "dueling": True, "quantiles": 4}),
+    ("reinforce", "continuous", {"discount_steps": True, "gsde": True}),
+    ("reinforce", "discrete", {"baseline": False}),
+    ("q-actor-critic", "continuous", {}),
+    ("td-actor-critic", "continuous", {"traces": True, "trace_lambda": 0.9}),
+    ("a3c", "continuous", {"n_step": 3, "workers": 2, "std": "state"}),
+    ("trpo", "continuous", {}),
+    ("trpo", "discrete", {"form": "penalty"}),
+    ("ppo", "continuous", {"normalize_rewards": False, "value_clip": 0.2, "gsde": True}),
+    ("cacla", "continuous", {"form": "gradient", "std": "learned"}),
+    ("ddpg", "continuous", {"noise": "parameter", "layer_norm": True}),
+    ("td3", "continuous", {"noise": "ou", "n_step": 3, "prioritized": True}),
+    ("sac", "continuous", {"gsde": True, "n_step": 3, "prioritized": True}),
+]
 KEYS = jax.random.split(jax.random.key(0), 8)
 
 
-@pytest.fixture(params=FORMS)
-def pair(request):
-    name, settings, env = FORMS[request.param]
-    return small(name, **settings), jaxrl.make_env(env) if env else env_for(name)
+def check(name, actions, settings):
+    agent = configured(name, QUICK, **settings)
+    assert testing.check_agent(agent, actions=actions, steps=32_000, tolerance=0.01) is None
 
 
-def test_a_step_is_pure_and_is_a_rollout_and_an_update(pair):
-    agent, env = pair
+@every_agent
+def test_check_agent_passes(name):
+    check(name, "discrete" if isinstance(space_for(name), jaxrl.envs.Discrete) else None, {})
+
+
+@pytest.mark.parametrize(("name", "actions", "settings"), FORMS, ids=str)
+def test_check_agent_passes_on_the_other_forms(name, actions, settings):
+    check(name, actions, settings)
+
+
+@every_agent
+def test_a_step_is_repeatable_and_is_a_rollout_and_an_update(name):
+    agent, env = small(name), env_for(name)
     state = start(agent, env)
     before = arrays(state)
     first = jaxrl.step(agent, env, state)
     assert same(first, jaxrl.step(agent, env, state))
     assert same(state, before)
     assert not same(first[0].params, state.params)
-    assert_close(first, jaxrl.update(agent, *jaxrl.rollout(agent, env, state)), 1e-5)
+    assert_close(first, jaxrl.update(agent, *jaxrl.rollout(agent, env, state)))
 
 
-def test_the_state_keeps_its_structure_shapes_and_types(pair):
-    agent, env = pair
-    state = start(agent, env)
-    after, metrics = jaxrl.step(agent, env, state)
-    assert jax.tree.structure(after) == jax.tree.structure(state)
-    assert list(map(jax.typeof, jax.tree.leaves(after))) == list(
-        map(jax.typeof, jax.tree.leaves(state))
+@each_kind
+@pytest.mark.parametrize("shared", [False, True], ids=["plain", "axes"])
+def test_seeds_under_vmap_match_their_lone_runs(name, shared):
+    agent, env = small(name), env_for(name)
+    axes = jaxrl.axes(agent) if shared else 0
+    states = jax.vmap(lambda key: jaxrl.init(agent, env, key, steps=1000), out_axes=axes)(KEYS)
+    assert not shared or jaxrl.axes(states) == axes
+    step = jax.jit(jax.vmap(jaxrl.step, (None, None, axes), (axes, 0)))
+    alone = jaxrl.init(agent, env, KEYS[3], steps=1000)
+    for _ in range(6):  # Past a target copy and a wrap of the replay.
+        states, alone = step(agent, env, states)[0], jaxrl.step(agent, env, alone)[0]
+    assert_close(
+        jax.tree.map(lambda x: x[3], (states.params, states.key)), (alone.params, alone.key)
     )
-    assert all(metric.shape == () and jnp.isfinite(metric) for metric in metrics.values())
 
 
-def test_a_step_holds_no_callback_and_leaks_no_tracer(pair):
-    agent, env = pair
-    with jax.checking_leaks():
-        assert "callback" not in str(jax.make_jaxpr(jaxrl.step)(agent, env, start(agent, env)))
-
-
-def test_no_key_is_used_twice(pair):
-    agent, env = pair
+@each_kind
+def test_evaluation_uses_no_key_twice_and_leaks_no_tracer(name):
+    agent, env = small(name), env_for(name)
 
     def everything(key):
         train_key, evaluation_key = jax.random.split(key)
         state, _ = run_steps(agent, env, jaxrl.init(agent, env, train_key, steps=100), 2)
         return jaxrl.evaluate(jaxrl.policy(agent, state), env, evaluation_key, 2, greedy=False)
 
-    with jax.debug_key_reuse(True):
-        assert jax.jit(everything).lower(jax.random.key(0)).out_info.shape == (2,)
-        with pytest.raises(jax.errors.KeyReuseError):
-            jax.jit(lambda key: everything(key) + everything(key)).lower(jax.random.key(0))
+    with jax.debug_key_reuse(True), jax.checking_leaks():
+        assert jax.jit(everything).trace(jax.random.key(0)).out_info.shape == (2,)
 
 
-@pytest.mark.parametrize("axes", [0, jaxrl.axes()], ids=["plain", "shared clock"])
-def test_seeds_under_vmap_differ_and_match_their_lone_runs(pair, axes):
-    agent, env = pair
-    first = jax.vmap(lambda key: jaxrl.init(agent, env, key, steps=1000), out_axes=axes)(KEYS)
-    step = jax.jit(jax.vmap(jaxrl.step, (None, None, axes), (axes, 0)))
-    states, alone = first, jaxrl.init(agent, env, KEYS[3], steps=1000)
-    for _ in range(6):  # Past a target copy and a wrap of the replay.
-        states, alone = step(agent, env, states)[0], jaxrl.step(agent, env, alone)[0]
-    for part in first.params, first.episodes.obs, states.episodes.obs:
-        rows = np.hstack([leaf.reshape(8, -1) for leaf in arrays(part)])
-        assert len(np.unique(rows, axis=0)) == 8
-    assert_close(
-        jax.tree.map(lambda x: x[3], (states.params, states.key)), (alone.params, alone.key)
-    )
-
-
-@every_agent
+@each_kind
 def test_a_sweep_of_rates_and_seeds_traces_once(name):
     class Counted(jaxrl.AGENTS[name]):
         @chex.assert_max_traces(n=1)
@@ -106,12 +121,9 @@ def test_a_sweep_of_rates_and_seeds_traces_once(name):
 
     def learned(rate, key):
         agent = small(Counted, learning_rate=rate)
-        first = jaxrl.init(agent, env, key, steps=100)
+        first = jaxrl.init(agent, env, key, steps=1000)
         last, _ = run_steps(agent, env, first, 2)
-        return sum(
-            jnp.abs(a - b).sum()
-            for a, b in zip(*map(jax.tree.leaves, (first.params, last.params)), strict=True)
-        )
+        return jnp.abs(flat(first.params) - flat(last.params)).sum()
 
     chex.clear_trace_counter()
     env, rates = env_for(name), jnp.array([0, 1e-4, 1e-3, 1e-2])
@@ -129,17 +141,17 @@ def test_new_numbers_and_equal_objects_compile_nothing(name):
         state, _ = jaxrl.step(agent, env, start(agent, env, seed, steps))
         state, _ = jaxrl.step(agent, env, state)
         jaxrl.evaluate(jaxrl.policy(agent, state), env, jax.random.key(seed), 2)
-        run = jaxrl.train(agent, env, steps=min(steps, 500), seeds=[seed, seed + 1])
+        run = jaxrl.train(agent, env, steps=min(steps, 48), seeds=range(seed, seed + 7))
         run.policy(1).act(state.episodes.obs[0])
 
+    everything(1e-3, 0, 100)
     with compilations() as compiled:
-        everything(1e-3, 0, 100)
+        everything(0, 5, 3_000_000_000)
+        everything(np.float64(0.05), 7, 2e2, max_steps_in_episode=7.0)
+        everything(np.float32(0.05), 9, 300)
+        assert not compiled
+        jax.jit(lambda: 0)()
         assert compiled
-        compiled.clear()
-        everything(1, 5, 3_000_000_000)
-        everything(np.float64(0.5), 7, 2e2, max_steps_in_episode=7.0)
-        everything(np.float32(0.5), 9, 300)
-    assert not compiled
 
 
 @every_agent

@@ -5,7 +5,7 @@ import pytest
 
 import jaxrl
 from jaxrl import testing
-from jaxrl.agents.replay_agent import Batch
+from jaxrl.agents.bases import Batch
 from tests.helpers import run_steps, same, small, start
 
 ENV = testing.two_states()
@@ -22,7 +22,7 @@ BATCH = Batch(
 
 
 def table(q):
-    return {"q": {"kernel": jnp.float32(q).T, "bias": jnp.zeros(2)}}
+    return {"q": {"kernel": jnp.float32(q).T}}
 
 
 ONLINE, TARGET = table([[0, 1], [4, 2]]), table([[0, 0], [6, 8]])
@@ -118,7 +118,7 @@ def test_quantiles_learn_the_distribution_of_the_return():
     state, _ = jax.lax.scan(
         lambda s, r: jaxrl.update(agent, s, trajectory.replace(reward=r)), state, rewards
     )
-    quantiles = agent.q(state.params, state, jnp.array([1]))[0]
+    quantiles = agent.q_quantiles(state.params, state, jnp.array([1]))[0]
     np.testing.assert_allclose(quantiles.T, [[0.125, 0.375, 0.625, 0.875]] * 2, atol=0.04)
 
 

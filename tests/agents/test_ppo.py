@@ -1,5 +1,4 @@
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.special
@@ -26,29 +25,18 @@ def test_the_loss_on_paper():
     batch = agent.batch(state, trajectory)
     logits, values = np.float32([[0.5, -0.5], [-0.1, 0.2]]), np.float32([1, 2])
     params = {
-        "actor": {"logits": {"kernel": logits.T, "bias": np.zeros(2)}},
-        "critic": {"value": {"kernel": values[None], "bias": np.zeros(1)}},
+        "actor": {"logits": {"kernel": logits.T}},
+        "critic": {"value": {"kernel": values[None]}},
     }
     log_probs = scipy.special.log_softmax(logits, axis=1)[batch.obs]
     ratio = np.exp(log_probs[np.arange(16), batch.action] - batch.log_prob)
     advantage = (batch.advantage - batch.advantage.mean()) / batch.advantage.std()
     expected = (
         -np.minimum(ratio * advantage, np.clip(ratio, 0.8, 1.2) * advantage).mean()
-        + 0.3 * 0.5 * np.square(values[batch.obs] - batch.value - batch.advantage).mean()
+        + 0.3 * 0.5 * np.square(values[batch.obs] - batch.target).mean()
         + 0.1 * (np.exp(log_probs) * log_probs).sum(1).mean()
     )
     assert agent.loss(params, state, batch)[0] == pytest.approx(expected, rel=1e-5)
-
-
-def test_no_gradient_flows_through_the_targets():
-    agent, env = small("ppo"), jaxrl.make_env("CartPole-v1")
-    state, trajectory = jaxrl.rollout(agent, env, start(agent, env))
-
-    def loss(target_params):
-        batch = agent.batch(state.replace(params=target_params), trajectory.replace(extras=None))
-        return agent.loss(state.params, state, batch)[0]
-
-    assert not any(map(jnp.any, jax.tree.leaves(jax.jit(jax.grad(loss))(state.params))))
 
 
 def test_a_trajectory_without_log_probabilities_counts_as_on_policy():

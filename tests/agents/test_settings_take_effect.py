@@ -7,13 +7,33 @@ import optax
 import pytest
 
 import jaxrl
-from tests.helpers import env_for, every_agent, same, small, start
+from tests.helpers import configured, env_for, every_agent, same, small, start
 
-# The settings under which another one matters.
-CONTEXT = {
-    "tau": {"target": "soft", "prioritized": True, "quantiles": 3},
+# A second form, with continuous actions if they fit, for the settings that the first ignores.
+SECOND_FORM = {
+    "target": "soft",
+    "prioritized": True,
+    "quantiles": 3,
+    "gsde": True,
+    "traces": True,
+    "average_reward": True,
+    "noise": "ou",
 }
-CONTEXT |= dict.fromkeys(("priority_alpha", "priority_beta", "quantile_kappa"), CONTEXT["tau"])
+NEED_THE_SECOND_FORM = {
+    "tau",
+    "priority_alpha",
+    "priority_beta",
+    "quantile_kappa",
+    "initial_std",
+    "std",
+    "gsde",
+    "gsde_hold",
+    "kl_coef",
+    "entropy_coef",
+    "trace_lambda",
+    "average_reward_rate",
+    "ou_theta",
+}
 NEW_VALUES = {
     "gamma": 0.5,
     "learning_rate": 0.001,
@@ -23,11 +43,21 @@ NEW_VALUES = {
     "epochs": 1,
     "minibatches": 4,
     "gae_lambda": 0.5,
+    "q_lambda": 0.1,
+    "trace_lambda": 0.1,
     "clip": 1e-4,
     "value_clip": 1e-4,
     "value_coef": 5,
+    "critic_rate_ratio": 0.5,
     "entropy_coef": 0.5,
     "initial_std": 0.2,
+    "gsde_hold": 1,
+    "average_reward_rate": 0.5,
+    "max_kl": 1e-4,
+    "damping": 1,
+    "cg_iterations": 1,
+    "kl_coef": 0,
+    "form": "gradient",
     "batch_size": 4,
     "warmup_steps": 64,
     "updates_per_rollout": 2,
@@ -36,52 +66,94 @@ NEW_VALUES = {
     "priority_beta": 1,
     "epsilon_start": 0.1,
     "epsilon_end": 1,
-    "epsilon_fraction": 0.01,
+    "epsilon_fraction": 0.001,
     "target": "none",
     "target_period": 16,
     "tau": 0.5,
     "quantile_kappa": 0,
     "huber_delta": 0.1,
+    "noise_std": 0.7,
+    "saturation_coef": 100,
+    "ou_theta": 1,
+    "target_noise": 0,
+    "target_noise_clip": 0,
+    "actor_delay": 1,
+    "temperature": 1,
+    "target_entropy": 0.69,
 }
 NEEDS_A_NEW_STATE = {
     "num_envs": 2,
     "hidden": (8, 8),
+    "layer_norm": None,
     "torso": nn.Dense(3),
     "optimizer": optax.sgd,
     "buffer_size": 128,
-    "prioritized": True,
-    "dueling": True,
+    "prioritized": None,
+    "dueling": None,
     "quantiles": 2,
+    "baseline": None,
+    "traces": None,
+    "gsde": None,
+    "std": "state",
+    "workers": 2,
+    "noise": "parameter",
 }
 
 
-@pytest.mark.parametrize(
-    ("name", "setting"), [(name, s) for name, cls in jaxrl.AGENTS.items() for s in cls.schema]
-)
-def test_a_changed_setting(name, setting):
-    agent = small(name, learning_rate=0.05, **CONTEXT.get(setting, {}))
-    env = jaxrl.make_env("Pendulum-v1") if setting == "initial_std" else env_for(name)
-    state, _ = jaxrl.step(agent, env, start(agent, env, steps=500))
+def program(agent, env, state):
+    return str(jaxrl.step.trace(agent, env, state).jaxpr)
 
-    def later(agent, state=state):
-        for _ in range(6):
-            state, _ = jaxrl.step(agent, env, state)
-        return state.params
 
-    if setting in NEEDS_A_NEW_STATE:
-        with pytest.raises(jaxrl.UsageError, match="the state"):
-            later(agent.replace(**{setting: NEEDS_A_NEW_STATE[setting]}))
-    else:
-        old = getattr(agent, setting)
-        new = not old if isinstance(old, bool) else NEW_VALUES[setting]
-        assert not same(later(agent.replace(**{setting: new})), later(agent))
+def later(agent, env, state):
+    for _ in range(8):
+        state, _ = jaxrl.step(agent, env, state)
+    return state.params
+
+
+@every_agent
+def test_every_setting(name):
+    first = small(name, learning_rate=0.05)
+    second = configured(name, first.settings() | SECOND_FORM)
+    second = second.replace(
+        **{"trpo": {"form": "penalty"}, "cacla": {"form": "gradient", "std": "learned"}}.get(
+            name, {}
+        )
+    )
+    continuous = jaxrl.make_env("Pendulum-v1")
+    forms = {
+        False: (first, env_for(name)),
+        True: (second, continuous if second.fits(continuous.spaces.action) else env_for(name)),
+    }
+    ignored = []
+    for setting, declared in first.schema.items():
+        agent, env = forms[setting in NEED_THE_SECOND_FORM]
+        state, _ = jaxrl.step(
+            agent, env, start(agent, env, steps=400 + 20_000 * agent.whole_episodes)
+        )
+        if setting == "saturation_coef":
+            actor = jax.tree.map(lambda leaf: leaf + 0.7, state.params["actor"])
+            state = state.replace(params=state.params | {"actor": actor})
+        new = (NEW_VALUES | NEEDS_A_NEW_STATE).get(setting)
+        new = not getattr(agent, setting) if declared.kind is bool else new
+        refused = setting in NEEDS_A_NEW_STATE or (name, setting) == ("trpo", "form")
+        changed = agent.replace(**{setting: "penalty" if refused and setting == "form" else new})
+        if refused:
+            with pytest.raises(jaxrl.UsageError, match="the state"):
+                later(changed, env, state)
+        elif (
+            declared.kind is not float and setting in jaxrl.Agent.schema
+        ):  # Spares 75 compilations.
+            ignored += [setting] * (program(changed, env, state) == program(agent, env, state))
+        elif same(later(changed, env, state), later(agent, env, state)):
+            ignored.append(setting)
+    assert not ignored
 
 
 @every_agent
 def test_changed_environment_parameters_reach_training_and_evaluation(name):
     agent, env = small(name), env_for(name)
     state, metrics = jaxrl.step(agent, env, start(agent, env))
-    assert metrics["episodes"] == 0
+    assert metrics["episodes"] < agent.steps_per_rollout
     brief = env.with_params(max_steps_in_episode=1)
     assert jaxrl.step(agent, brief, state)[1]["episodes"] == agent.steps_per_rollout
     policy, key = jaxrl.policy(agent, state), jax.random.key(0)

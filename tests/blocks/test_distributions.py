@@ -67,3 +67,32 @@ def test_epsilon_zero_is_greedy_and_epsilon_one_keeps_its_mode():
 def test_linear_schedule(progress, fraction, expected):
     value = blocks.linear_schedule(progress, start=1.0, end=0.2, fraction=fraction)
     assert value == pytest.approx(expected)
+
+
+def test_kl_divergences_agree_with_scipy():
+    old, new = np.float32([[1, -np.inf, 0.5], [0, 2, 3]])
+    expected = scipy.stats.entropy(scipy.special.softmax(old), scipy.special.softmax(new))
+    assert blocks.Categorical(old).kl(blocks.Categorical(new)) == pytest.approx(expected, rel=1e-5)
+    p, q = scipy.stats.norm(1, 0.5), scipy.stats.norm(-1, 2)
+    old, new = (blocks.Gaussian(jnp.array([x.mean()]), jnp.log(x.std())) for x in (p, q))
+    assert old.kl(new) == pytest.approx(p.expect(lambda x: p.logpdf(x) - q.logpdf(x)), rel=1e-5)
+
+
+def test_a_squashed_gaussian_is_exact_far_out_and_finite_at_the_bounds():
+    policy = blocks.SquashedGaussian(jnp.zeros(1), jnp.zeros(1))
+    value, slope = jax.value_and_grad(policy.log_prob_before_tanh)(jnp.array([10.0]))
+    assert value == pytest.approx(-32.305, abs=1e-3) and slope == pytest.approx(-8)
+    action, log_prob = policy.sample_with_log_prob(blocks.Noise(jnp.array([10.0])))
+    assert action == pytest.approx(1) and log_prob == value and np.isfinite(policy.log_prob(action))
+
+
+def test_a_squashed_gaussian_is_a_density_with_its_entropy_and_samples():
+    policy = blocks.SquashedGaussian(jnp.array([0.4]), jnp.log(jnp.array([0.6])))
+    grid = np.linspace(-1, 1, 4001, dtype=np.float32)
+    log_density = jax.vmap(policy.log_prob)(grid[:, None])
+    assert np.trapezoid(np.exp(log_density), grid) == pytest.approx(1, abs=1e-4)
+    entropy = -np.trapezoid(np.exp(log_density) * log_density, grid)
+    assert policy.entropy() == pytest.approx(entropy, abs=1e-4)
+    samples = jax.vmap(policy.sample)(jax.random.split(KEY, DRAWS))[:, 0]
+    assert scipy.stats.kstest(np.arctanh(samples), scipy.stats.norm(0.4, 0.6).cdf).pvalue > 0.01
+    assert policy.mode() == pytest.approx(np.tanh(0.4))

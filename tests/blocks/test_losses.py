@@ -5,6 +5,7 @@ import pytest
 import scipy.special
 
 from jaxrl import blocks
+from jaxrl.networks import LinearSoftmaxPolicy
 
 
 def test_value_loss_is_squared_or_huber():
@@ -54,3 +55,40 @@ def test_pinball_loss_is_flat_at_the_true_quantiles():
     slope = jax.grad(lambda q: blocks.quantile_loss(q, samples, kappa=0.0))
     np.testing.assert_allclose(slope(quantiles), 0, atol=2e-3)
     assert (slope(quantiles + 0.1) > 0.04).all()
+
+
+def test_the_two_forms_of_the_policy_gradient_are_equal():
+    rng = np.random.default_rng(0)
+    phi, theta, advantage = rng.normal(size=(6, 3, 4)), jnp.arange(4.0), rng.normal(size=6)
+    action, network = rng.integers(3, size=6), LinearSoftmaxPolicy(jnp.asarray)
+
+    def log_prob(theta):
+        return network.apply({"params": {"theta": theta}}, phi).log_prob(action)
+
+    mean_phi = np.einsum("ba,baf->bf", scipy.special.softmax(phi @ theta, axis=1), phi)
+    on_paper = advantage @ (phi[np.arange(6), action] - mean_phi)
+    of_loss = jax.grad(lambda x: blocks.policy_gradient_loss(log_prob(x), advantage).sum())(theta)
+    np.testing.assert_allclose(-of_loss, on_paper, atol=1e-5)
+    np.testing.assert_allclose(
+        blocks.weighted_scores(log_prob, theta, advantage), on_paper, atol=1e-5
+    )
+
+
+def test_the_cacla_loss_counts_only_positive_errors():
+    mean, action = jnp.zeros((3, 2)), jnp.array([[1.0, 2]] * 3)
+    np.testing.assert_allclose(blocks.cacla_loss(mean, action, jnp.array([7, 0, -1])), [2.5, 0, 0])
+
+
+def test_the_deterministic_policy_loss_moves_the_action_and_not_the_critic():
+    def loss(action, peak):
+        return blocks.deterministic_policy_loss(lambda a: -jnp.square(a - peak).sum(1), action)[0]
+
+    value, (of_action, of_critic) = jax.value_and_grad(loss, (0, 1))(jnp.array([[1.0, 5]]), 3.0)
+    assert (value, of_action.tolist(), of_critic) == (8, [[-4, 4]], 0)
+
+
+def test_only_a_saturated_tanh_is_pulled_back():
+    value, slope = jax.value_and_grad(lambda x: blocks.saturation_loss(jnp.tanh(x)))(
+        jnp.array([2.9, -4])
+    )
+    np.testing.assert_allclose([value, *slope], [1, 0, -2], atol=1e-3)

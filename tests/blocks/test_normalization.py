@@ -28,3 +28,11 @@ def test_a_constant_standardises_to_zero(constant, count):
 def test_root_mean_square():
     assert Moments.of(jnp.array([1.0, 7.0])).root_mean_square() == 5
     assert Moments.of(jnp.zeros(4)).root_mean_square() == 1
+
+
+def test_a_mask_leaves_samples_out():
+    samples, valid = np.float32([[9, 1], [2, 9], [6, 9]]), np.bool_([[0, 1], [1, 0], [1, 0]])
+    moments = Moments.empty().add(samples, valid=valid & False).add(samples, valid=valid)
+    np.testing.assert_allclose(
+        [moments.mean, moments.variance, moments.count], [3, 14 / 3, 3], 1e-6
+    )

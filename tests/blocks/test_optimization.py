@@ -18,15 +18,12 @@ def test_clipping_bounds_the_global_norm_and_keeps_the_direction(limit, scale):
 
 def test_gradient_step_on_paper():
     optimizer, params = optax.sgd(0.1), jnp.array([3.0, 4.0])
-    params, _, info = blocks.gradient_step(
-        lambda p: (0.5 * p @ p, {}),
-        params,
-        optimizer.init(params),
-        optimizer=optimizer,
-        max_grad_norm=1,
+    grads, info = blocks.gradient(lambda p: (0.5 * p @ p, {}), params)
+    params, _, norm = blocks.apply_gradient(
+        grads, params, optimizer.init(params), optimizer=optimizer, max_grad_norm=1
     )
     np.testing.assert_allclose(params, [2.94, 3.92], 1e-6)
-    assert (info["loss"], info["grad_norm"]) == (12.5, 5)
+    assert (info["loss"], norm["grad_norm"]) == (12.5, 5)
 
 
 @pytest.mark.parametrize("limit", [0.5, np.inf])
@@ -34,16 +31,20 @@ def test_a_step_is_differentiable_where_the_gradient_is_zero(limit):
     def after_step(weight, limit):
         adam, params = blocks.adam(0.1), jnp.zeros(2)
 
-        def loss(params):
-            return weight * params @ params, {}
-
-        step = blocks.gradient_step(
-            loss, params, adam.init(params), optimizer=adam, max_grad_norm=limit
+        step = blocks.apply_gradient(
+            weight * params, params, adam.init(params), optimizer=adam, max_grad_norm=limit
         )
         return step[0].sum()
 
     assert jax.grad(after_step, (0, 1))(1.0, limit) == (0, 0)
 
 
-def test_soft_update():
+def test_one_part_can_take_longer_steps():
+    optimizer = blocks.scale_part(optax.sgd(0.1), "b", 5)
+    updates, _ = optimizer.update(GRADS, optimizer.init(GRADS))
+    np.testing.assert_allclose([updates["a"][0], updates["b"][0, 0]], [-0.3, -2], 1e-6)
+
+
+def test_target_updates():
+    assert [blocks.hard_update(10, 20, due) for due in (False, True)] == [10, 20]
     assert blocks.soft_update(jnp.float32(10), jnp.float32(20), 0.25) == 12.5

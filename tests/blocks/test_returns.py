@@ -28,11 +28,13 @@ def test_gae_at_episode_ends(terminated, truncated, expected):
 
 @pytest.mark.parametrize(("lambda_", "expected"), [(0.5, [2, 3, 4]), (0.0, [1, 2, 4])])
 def test_q_lambda(lambda_, expected):
-    max_q = jnp.array([1.0, 2.0, 4.0])
-    returns = blocks.lambda_return(
-        0 * ONES, max_q, terminated=NEVER, truncated=NEVER, gamma=1.0, lambda_=lambda_
+    next_q, flags = (
+        jnp.array([[1.0, 0], [-3, 2], [4, 4]]),
+        {"terminated": NEVER, "truncated": NEVER},
     )
-    np.testing.assert_allclose(returns, expected)
+    np.testing.assert_allclose(
+        blocks.q_lambda(0 * ONES, next_q, gamma=1.0, lambda_=lambda_, **flags), expected
+    )
 
 
 @settings(max_examples=30, derandomize=True, deadline=None, database=None)
@@ -89,3 +91,24 @@ def test_n_step_reward_stops_after_the_marked_step():
 def test_running_return_restarts_with_each_episode():
     totals, after = blocks.running_return(ONES, ended=SECOND, before=jnp.float32(4), gamma=0.5)
     np.testing.assert_array_equal([*totals, after], [3, 2.5, 1, 1])
+
+
+def test_monte_carlo_returns_stop_at_the_end_of_an_episode():
+    returns = blocks.monte_carlo_return(jnp.array([1, 2, 4]), ended=SECOND, gamma=0.5, after=10)
+    np.testing.assert_allclose(returns, [2, 2, 9])
+
+
+@pytest.mark.parametrize("n", [1, 2, 5, 30, 40])
+def test_n_step_returns_agree_with_their_definition(n):
+    rng = np.random.default_rng(n)
+    (reward, value), (terminated, truncated) = rng.normal(size=(2, 30)), rng.random((2, 30)) < 0.1
+    expected = []
+    for first in range(30):
+        stops = np.flatnonzero(terminated[first:] | truncated[first:])
+        last = min(first + n - 1, 29, *(first + stops))
+        rewards = [*reward[first : last + 1], value[last] * ~terminated[last]]
+        expected.append(np.polyval(rewards[::-1], 0.9))
+    returns = blocks.n_step_return(
+        reward, value, terminated=terminated, truncated=truncated, gamma=0.9, n=n
+    )
+    np.testing.assert_allclose(returns, expected, atol=1e-5)

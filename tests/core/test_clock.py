@@ -24,12 +24,19 @@ def test_counts_and_schedules_pass_32_bits(name, boundary):
     agent, env = small(name, learning_rate=0.01, anneal_learning_rate=True), env_for(name)
     state = start(agent, env, steps=2 * boundary)
     state = state.replace(clock=state.clock.replace(steps=Count.of(boundary - 48)))
+    ran = 0
     for _ in range(6):
         state, metrics = jaxrl.step(agent, env, state)
-        assert metrics["learning_rate"] == pytest.approx(0.005) and metrics["gradient_steps"] > 0
+        ran += (
+            round(metrics["episodes"] * metrics["episode_length"]) if agent.whole_episodes else 16
+        )
+        assert (
+            metrics["learning_rate"] == pytest.approx(0.005, rel=1e-5)
+            and metrics["gradient_steps"] > 0
+        )
         if "target_syncs" in metrics:
             assert metrics["target_syncs"] == (int(state.clock.steps) % 32 == 0)
-    assert int(state.clock.steps) == boundary + 48
+    assert int(state.clock.steps) == boundary - 48 + int(ran)
 
 
 @pytest.mark.parametrize(

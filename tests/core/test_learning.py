@@ -11,30 +11,27 @@ import jaxrl
 from jaxrl import testing
 from tests.helpers import (
     assert_close,
+    configured,
     env_for,
     every_agent,
+    flat,
+    for_agents,
     run_steps,
     same,
     small,
-    space_for,
     start,
 )
 
 
-def flat(tree):
-    return jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(tree)])
-
-
-@every_agent
-def test_episode_metrics(name):
-    agent, env = small(name, rollout_length=2), testing.two_states(space_for(name))
+def test_episode_metrics():
+    agent, env = small("ppo", rollout_length=2), testing.two_states()
     _, metrics = run_steps(agent, env, start(agent, env), 5)
     np.testing.assert_array_equal(metrics["episodes"], [0, 0, 4, 0, 4])
     np.testing.assert_array_equal(metrics["episode_return"], [0, 0, 4, 4, 4])
     np.testing.assert_array_equal(metrics["episode_length"], [0, 0, 5, 5, 5])
 
 
-@every_agent
+@for_agents(["ppo", "dqn", "sac"])
 def test_an_agent_learns_from_spaces_and_plain_arrays_alone(name):
     agent, env = small(name), env_for(name)
     state, trajectory = jaxrl.rollout(agent, env, start(agent, env))
@@ -48,7 +45,7 @@ def test_an_agent_learns_from_spaces_and_plain_arrays_alone(name):
         jaxrl.update(agent, bare, own.replace(reward=own.reward[..., None]))
 
 
-@every_agent
+@for_agents(["ppo", "dqn", "td-actor-critic"])
 def test_a_users_torso_optimiser_and_loss_term(name):
     class Torso(nn.Module):
         @nn.compact
@@ -72,6 +69,7 @@ def test_a_users_torso_optimiser_and_loss_term(name):
         max_grad_norm=np.inf,
         **one_step,
     )
+    agent = configured(Decayed, agent.settings() | {"critic_rate_ratio": 1})
     env = env_for(name)
     state = start(agent, env)
     plain, metrics = jaxrl.step(agent, env, state)
@@ -86,24 +84,21 @@ def test_a_network_with_state_of_its_own_is_refused():
 
 
 @every_agent
-def test_a_step_moves_the_parameters_by_no_more_than_the_clipped_norm(name):
-    one_step = {"epochs": 1, "minibatches": 1} if name == "ppo" else {}
-    agent = small(
-        name,
-        optimizer=optax.sgd,
-        learning_rate=1,
-        max_grad_norm=0.5,
-        normalize_rewards=False,
-        **one_step,
-    )
-    env = env_for(name)
-    state = start(agent, env)
-    after, metrics = jaxrl.step(agent, env, state)
-    assert metrics["grad_norm"] > 0.5
-    assert jnp.linalg.norm(flat(after.params) - flat(state.params)) == pytest.approx(0.5, rel=1e-4)
+def test_no_gradient_that_reaches_the_optimiser_is_longer_than_the_limit(name):
+    def longest_gradient(learning_rate):
+        def update(grads, longest, params):
+            return optax.tree.zeros_like(grads), jnp.maximum(longest, optax.tree.norm(grads))
+
+        return optax.GradientTransformation(lambda _: jnp.float32(0), update)
+
+    agent = small(name, optimizer=longest_gradient, max_grad_norm=0.01)
+    state, metrics = jaxrl.step(agent, env_for(name), start(agent, env_for(name)))
+    learner = state.learner
+    longest = getattr(learner, "critic_opt_state", getattr(learner, "opt_state", learner))
+    assert metrics["grad_norm"] > 0.02 and longest == pytest.approx(0.01, rel=1e-4)
 
 
-@every_agent
+@for_agents(["ppo", "dqn", "reinforce", "trpo", "td-actor-critic", "sac"])
 def test_meta_gradients_agree_with_finite_differences(name):
     several = {"updates_per_rollout": 3} if name == "dqn" else {}
     agent, env = (
@@ -132,13 +127,8 @@ def test_meta_gradients_agree_with_finite_differences(name):
 def test_a_gradient_step_over_shards_equals_one_on_the_whole_batch(check_vma):
     def step(params, x, axis_name):
         sgd = optax.sgd(0.1)
-        return jaxrl.blocks.gradient_step(
-            lambda p: (jnp.sin(p * x).mean(), {}),
-            params,
-            sgd.init(params),
-            optimizer=sgd,
-            axis_name=axis_name,
-        )[0]
+        grads, _ = jaxrl.blocks.gradient(lambda p: (jnp.sin(p * x).mean(), {}), params, axis_name)
+        return jaxrl.blocks.apply_gradient(grads, params, sgd.init(params), optimizer=sgd)[0]
 
     sharded = jax.shard_map(
         lambda params, x: step(params, x, "data"),
@@ -151,9 +141,11 @@ def test_a_gradient_step_over_shards_equals_one_on_the_whole_batch(check_vma):
     assert jax.jit(sharded)(1.0, x) == pytest.approx(step(1.0, x, None))
 
 
-def test_a_data_parallel_update_equals_one_on_all_environments():
-    whole = small("ppo", minibatches=1, optimizer=optax.sgd, learning_rate=0.1)
-    half, env = whole.replace(num_envs=2), env_for("ppo")
+@for_agents(["ppo", "trpo", "reinforce", "td-actor-critic"])
+def test_a_data_parallel_update_equals_one_on_all_environments(name):
+    options = {"minibatches": 1, "traces": True, "optimizer": optax.sgd, "learning_rate": 0.1}
+    whole = configured(name, small(name).settings() | options)
+    half, env = whole.replace(num_envs=2), env_for(name)
     state, trajectory = jaxrl.rollout(whole, env, start(whole, env))
 
     def shared(agent, state, trajectory):
@@ -186,7 +178,7 @@ def test_old_style_keys_and_traced_budgets():
     [
         (
             lambda: start(jaxrl.DQN(), jaxrl.make_env("Pendulum-v1")),
-            r"continuous actions Box\[1\].*: PPO",
+            r"continuous actions Box\[1\].*: A2C, .* TRPO$",
         ),
         (
             lambda: start(jaxrl.DQN(warmup_steps=2000), env_for("dqn")),

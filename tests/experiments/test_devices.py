@@ -25,7 +25,7 @@ def test_importing_and_making_agents_start_nothing_and_set_nothing():
 import os, sys, jax, flax.linen, optax, chex
 before = dict(jax.config.values), dict(os.environ)
 import jaxrl, jaxrl.cli, jaxrl.testing
-[jaxrl.preset(name, "CartPole-v1")[0].replace(gamma=0.5) for name in jaxrl.AGENTS]
+[cls().replace(gamma=0.5) for cls in jaxrl.AGENTS.values()], jaxrl.preset("ppo", "CartPole-v1")
 assert (jax.config.values, os.environ) == before and "gymnax" not in sys.modules
 jaxrl.setup(cores=3, cache=False)
 print(jax.device_count("cpu"))

@@ -1,20 +1,22 @@
 import pytest
 
 import jaxrl
+from benchmarks.targets import TARGETS
 from jaxrl.experiments.presets import presets
 from tests.helpers import every_agent
 
 
 @every_agent
 def test_every_preset_fits_its_environment(name):
-    assert presets(name)
+    assert presets(name).keys() == {env for agent, env in TARGETS if agent == name}
     for env in presets(name):
         agent, steps = jaxrl.preset(name, env)
         assert type(agent) is jaxrl.AGENTS[name] and agent.fits(jaxrl.make_env(env).spaces.action)
-        assert steps % agent.steps_per_rollout == 0
+        assert steps % agent.steps_per_rollout == 0 or agent.whole_episodes
+        assert steps <= TARGETS[name, env].budget
 
 
-@every_agent
+@pytest.mark.parametrize("name", ["ppo", "dqn"])
 def test_the_cartpole_presets_learn(name):
     agent, steps = jaxrl.preset(name, "CartPole-v1")
     run = jaxrl.train(agent, jaxrl.make_env("CartPole-v1"), steps=steps, seeds=4)

@@ -1,3 +1,4 @@
+import functools
 import json
 
 import jax
@@ -12,12 +13,15 @@ from tests.gymnax_envs import Timer
 from tests.helpers import (
     assert_close,
     compilations,
+    each_kind,
     env_for,
     every_agent,
+    flat,
     run_steps,
     same,
     small,
     start,
+    timer_for,
 )
 
 
@@ -32,38 +36,45 @@ class CountsSteps(GymnaxWrapper):
 
 
 @every_agent
-def test_train_is_the_pure_functions_on_each_seed(name):
-    agent, env = small(name), env_for(name)
-    run = jaxrl.train(agent, env, steps=96, seeds=[7, 3, 2**32 - 1], log_every=32)  # 3 on 2 devices
-    state, metrics = run_steps(agent, env, start(agent, env, seed=3, steps=96), 6)
+def test_train_is_the_pure_functions_on_seeds_that_differ(name):
+    agent, env, seeds = small(name), env_for(name), [7, 3, 2**32 - 1, 0, 1, 2, 4]  # 7 on 2 devices
+    run = jaxrl.train(agent, env, steps=96, seeds=seeds, log_every=96)
+    state, log = start(agent, env, seed=3, steps=96), []
+    while int(state.clock.steps) < 96:
+        state, metrics = jaxrl.step(agent, env, state)
+        log.append((metrics["loss"], metrics["gradient_steps"]))
     assert_close((run.state(1).params, run.state(1).key), (state.params, state.key))
     assert_close(run.policy(1), jaxrl.policy(agent, state))
-    assert run.returns.shape == (3,) and run.metrics["step"].tolist() == [32, 64, 96]
-    assert_close(run.metrics["loss"][1], metrics["loss"].reshape(3, 2).mean(1))
-    assert same(run.metrics["gradient_steps"][1], metrics["gradient_steps"].reshape(3, 2).sum(1))
-    assert int(jaxrl.step(agent, env, run.state(-1))[0].clock.steps) == 112
+    assert run.returns.shape == (7,) and run.steps_by_seed[1] == int(state.clock.steps)
+    assert_close(run.metrics["loss"][1], np.mean(log, 0)[:1])
+    assert run.metrics["gradient_steps"][1] == np.sum(log, 0)[1]
+    for part in lambda state: state.params, lambda state: state.episodes.obs:
+        starts = [flat(part(start(agent, env, seed))) for seed in seeds]
+        assert len(np.unique(starts, axis=0)) == 7
+    assert int(jaxrl.step(agent, env, run.state(-1))[0].clock.steps) > run.steps_by_seed[-1]
     with pytest.raises(IndexError):
-        run.policy(3)
+        run.policy(7)
 
 
 @every_agent
 def test_logging_and_evaluating_change_neither_the_result_nor_the_count(name):
-    agent, env = small(name, num_envs=7), jaxrl.make_env(CountsSteps(Timer()))
+    agent, env = small(name, num_envs=7), jaxrl.make_env(CountsSteps(timer_for(name)))
     looks = []
 
     def evaluate(run):
         jaxrl.evaluate(run.policy(), env, jax.random.key(0), 2)
         looks.append(run.steps)
 
-    quiet = jaxrl.train(agent, env, steps=10_000, log_every=10**9)
-    busy = jaxrl.train(agent, env, steps=10_000, log_every=100, callback=evaluate)
-    assert same(quiet.state(), busy.state())
-    assert 10_000 <= busy.steps < 10_000 + agent.steps_per_rollout
+    train = functools.partial(jaxrl.train, agent, env, steps=10_000, eval_episodes=0)
+    quiet, logged, busy = train(log_every=10**9), train(), train(log_every=100, callback=evaluate)
+    assert same(quiet.state(), busy.state()) and same(logged.state(), busy.state())
+    np.testing.assert_equal(logged.metrics, busy.metrics)
+    assert 10_000 <= busy.steps < 10_000 + 7 * (5 if agent.whole_episodes else 4)
     assert busy.steps == busy.state().episodes.env_state[1].sum() == int(busy.state().clock.steps)
     assert (len(quiet.log), len(busy.log)) == (1, 100) and set(busy.metrics["step"]) <= set(looks)
 
 
-@every_agent
+@each_kind
 @pytest.mark.parametrize("seeds", [1, 3])
 def test_a_run_compiles_each_of_its_programs_once(name, seeds):
     agent, env = small(name, hidden=(3,)), env_for(name)
@@ -88,14 +99,14 @@ def test_logged_returns_weigh_each_episode_once():
     "bad", [{"bad_obs": np.inf}, {"bad_obs": -np.inf}, {"bad_reward": np.inf}], ids=str
 )
 def test_a_bad_number_names_the_seed_and_the_step(name, bad):
-    env = jaxrl.make_env(Timer(), bad, bad_time=7, max_steps_in_episode=10)
+    env = jaxrl.make_env(CountsSteps(timer_for(name)), bad, bad_time=7, max_steps_in_episode=10)
     with pytest.raises(
-        jaxrl.NonFiniteError, match=r"seed 5 failed: the environment .* at step 28$"
+        jaxrl.NonFiniteError, match=r"seed 5 failed: the environment .* at step 49$"
     ):
-        jaxrl.train(small(name), env, steps=1000, seeds=[5])
+        jaxrl.train(small(name, num_envs=7), env, steps=1000, seeds=[5])
 
 
-@every_agent
+@each_kind
 def test_other_seeds_finish_and_a_failed_one_is_never_averaged_in(name, tmp_path):
     class NotANumber(Timer):
         def step_env(self, key, state, action, params):
@@ -105,7 +116,7 @@ def test_other_seeds_finish_and_a_failed_one_is_never_averaged_in(name, tmp_path
     with pytest.warns(RuntimeWarning, match=r"seed \d failed"):
         run = jaxrl.train(small(name), env, steps=96, seeds=8, eval_episodes=1, out=tmp_path)
     failed = min(run.failures)
-    assert 0 < len(run.failures) < 8 and run.steps == 96
+    assert 0 < len(run.failures) < 8 and run.steps >= 96
     np.testing.assert_array_equal(run.returns, np.where(run.healthy, 4, np.nan))
     assert run.mean_return().mean == 4
     assert (

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.stats
 
 from jaxrl.networks import MLP, GaussianPolicy, Linear, QNetwork
 from tests.helpers import assert_close
@@ -34,9 +35,16 @@ def test_kernels_start_orthogonal():
 
 
 def test_no_hidden_layer_on_one_hot_observations_is_a_table():
-    network = QNetwork(MLP(hidden=()), actions=2)
+    network = QNetwork(MLP(hidden=()), actions=2, bias=False)
     q, variables = network.init_with_output(KEY, jnp.eye(3))
     np.testing.assert_allclose(q[:, 0], variables["params"]["q"]["kernel"].T, atol=1e-6)
+
+
+def test_layer_norm_standardises_each_sample():
+    obs = jax.random.normal(KEY, (5, 3))
+    features, variables = MLP((8,), layer_norm=True, bias_spread=1).init_with_output(KEY, obs)
+    before = obs @ variables["params"]["Linear_0"]["kernel"].T + np.linspace(-1, 1, 8)
+    np.testing.assert_allclose(features, np.tanh(scipy.stats.zscore(before, axis=1)), atol=1e-4)
 
 
 def test_dueling_q_averages_to_its_value_head():
@@ -45,10 +53,14 @@ def test_dueling_q_averages_to_its_value_head():
     np.testing.assert_allclose(q.mean(-1), variables["params"]["value"]["kernel"].T, atol=1e-6)
 
 
-def test_a_gaussian_policy_starts_at_its_std():
-    policy, _ = GaussianPolicy(MLP((4,)), 2, std=0.3).init_with_output(KEY, jnp.ones((5, 3, 2)))
+@pytest.mark.parametrize("kind", ["fixed", "learned", "state"])
+def test_a_gaussian_policy_starts_at_its_std(kind):
+    network = GaussianPolicy(MLP((4,)), 2, std=0.3, std_kind=kind)
+    policy, variables = network.init_with_output(KEY, jnp.eye(5, 6).reshape(5, 3, 2))
     assert policy.mean.shape == (5, 2)
-    np.testing.assert_allclose(jnp.exp(policy.log_std), [0.3, 0.3], rtol=1e-6)
+    np.testing.assert_allclose(jnp.exp(policy.log_std), 0.3, rtol=0.03)
+    assert (np.ptp(policy.log_std, axis=0) > 0).all() == (kind == "state")
+    assert len(variables["params"]) == 2 + (kind != "fixed")
 
 
 def test_a_batch_of_seeds_makes_no_batched_lapack_call():

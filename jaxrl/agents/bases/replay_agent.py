@@ -19,10 +19,14 @@ _LEAST_PRIORITY = 1e-6
 
 
 class Batch(blocks.Transition):
-    """Windows of k steps, `[B, ...]`, with scaled rewards, γᵏ, and importance weights."""
+    """Windows of k steps, `[B, ...]`, with scaled rewards, γᵏ, and importance weights.
+
+    `noise` is this batch's share of `ReplayAgent.learning_noise`.
+    """
 
     discount: Array
     weight: Array
+    noise: Any = None
 
 
 class Memory(struct.PyTreeNode):
@@ -47,6 +51,10 @@ class ReplayAgent(Agent):
     def learn(self, state: TrainState, batch: Batch) -> tuple[TrainState, Metrics]:
         """One gradient step. The metrics must hold each sample's `td_error`, `[B]`."""
         raise NotImplementedError
+
+    def learning_noise(self, spaces: Spaces, key: Array) -> Any:
+        """Random numbers `[updates_per_rollout, ...]` for `learn`, drawn ahead for speed."""
+        return None
 
     def validate(self) -> None:
         super().validate()
@@ -89,9 +97,9 @@ class ReplayAgent(Agent):
         memory, cursor = self._store(state, trajectory)
         state = state.replace(clock=state.clock.replace(cursor=cursor))
 
-        def learn(learning: tuple[Any, Any, Any], draw: Array) -> tuple[Any, Metrics]:
+        def learn(learning: tuple[Any, Any, Any], draw: Any) -> tuple[Any, Metrics]:
             params, learner, priorities = learning
-            slots, batch = self._batch(state, memory.replace(priorities=priorities), draw)
+            slots, batch = self._batch(state, memory.replace(priorities=priorities), *draw)
             new, metrics = self.learn(state.replace(params=params, learner=learner), batch)
             error = jnp.abs(metrics.pop("td_error"))
             if priorities is not None:
@@ -101,15 +109,15 @@ class ReplayAgent(Agent):
             return (params, learner, priorities), metrics
 
         start = (state.params, state.learner.replace(memory=None), memory.priorities)
-        (params, learner, priorities), metrics = jax.lax.scan(
-            learn, start, self._draw_ahead(memory, cursor, key)
+        noise = self.learning_noise(state.spaces, jax.random.fold_in(key, 1))
+        # A second key would be one more hash on every step of agents that need no noise.
+        slots = self._draw_ahead(
+            memory, cursor, key if noise is None else jax.random.fold_in(key, 0)
         )
+        (params, learner, priorities), metrics = jax.lax.scan(learn, start, (slots, noise))
         learner = learner.replace(memory=memory.replace(priorities=priorities))
-        return state.replace(params=params, learner=learner), {
-            **jax.tree.map(jnp.mean, metrics),
-            "learning_rate": self.current_learning_rate(state),
-            "gradient_steps": warm * jnp.int32(self.updates_per_rollout),
-        }
+        metrics = self.report(state, metrics, warm * self.updates_per_rollout)
+        return state.replace(params=params, learner=learner), metrics
 
     def _store(self, state: TrainState, trajectory: Trajectory) -> tuple[Memory, blocks.Cursor]:
         memory, cursor = state.learner.memory, state.clock.cursor
@@ -127,7 +135,9 @@ class ReplayAgent(Agent):
         shape = (self.updates_per_rollout, len(memory.priorities.levels), self.batch_size)
         return jax.random.uniform(key, shape, jnp.float32)
 
-    def _batch(self, state: TrainState, memory: Memory, draw: Array) -> tuple[Array, Batch]:
+    def _batch(
+        self, state: TrainState, memory: Memory, draw: Array, noise: Any
+    ) -> tuple[Array, Batch]:
         if memory.priorities is None:
             slots, weight = draw, jnp.ones(self.batch_size, jnp.float32)
         else:
@@ -137,4 +147,4 @@ class ReplayAgent(Agent):
             state.clock.cursor, slots, n=self.n_step, gamma=self.gamma
         )
         steps = steps.replace(reward=steps.reward / self.reward_scale(state))
-        return slots, Batch(**vars(steps), discount=discount, weight=weight)
+        return slots, Batch(**vars(steps), discount=discount, weight=weight, noise=noise)

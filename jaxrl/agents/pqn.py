@@ -1,0 +1,41 @@
+"""The parallelised Q-network (Gallici et al. 2025)."""
+
+from jax import Array
+
+from jaxrl import blocks
+from jaxrl.agents.bases import QAgent, Samples, check_minibatches, minibatch_steps
+from jaxrl.core import Metrics, TrainState, Trajectory, setting
+from jaxrl.core.ranges import COUNT, UNIT
+
+
+class PQN(QAgent):
+    """Parallelised Q-network: Q(λ) on many environments, kept stable by LayerNorm."""
+
+    num_envs: int = 16
+    rollout_length: int = 16
+    layer_norm: bool = True
+    q_lambda: float = setting(0.65, "λ of the return", UNIT)
+    epochs: int = setting(2, "passes over each rollout", COUNT)
+    minibatches: int = setting(4, "gradient steps in each pass", COUNT)
+
+    def validate(self) -> None:
+        super().validate()
+        check_minibatches(self)
+
+    def batch(self, state: TrainState, trajectory: Trajectory) -> Samples:
+        """The trajectory as `T·N` samples with their targets."""
+        steps = trajectory.flat()
+        target = blocks.q_lambda(
+            trajectory.reward / self.reward_scale(state),
+            self.q(state.params, state, steps.next_obs).reshape(*trajectory.reward.shape, -1),
+            terminated=trajectory.terminated,
+            truncated=trajectory.truncated,
+            gamma=self.gamma,
+            lambda_=self.q_lambda,
+        )
+        return Samples(steps.obs, steps.action, target.ravel())
+
+    def update(
+        self, state: TrainState, trajectory: Trajectory, key: Array
+    ) -> tuple[TrainState, Metrics]:
+        return minibatch_steps(self, state, self.batch(state, trajectory), key)
