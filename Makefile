@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PEER := .venv-rejax
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench results
 
 demo: $(VENV)/installed
 	$(BIN)/jaxrl train ppo CartPole-v1 --seeds 8
@@ -19,6 +19,11 @@ lint: $(VENV)/installed-dev
 bench: $(VENV)/installed $(PEER)/installed
 	$(BIN)/python benchmarks/same_work.py $(PEER)/bin/python
 	$(BIN)/python benchmarks/overheads.py
+
+results: $(VENV)/installed
+	$(BIN)/python benchmarks/returns.py
+	$(BIN)/python benchmarks/defaults.py
+	$(BIN)/python benchmarks/every_environment.py
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
