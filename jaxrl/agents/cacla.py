@@ -20,7 +20,6 @@ class CACLA(ActorCritic):
     num_envs: int = 32
     activation: Activation = "relu"
     learning_rate: float = 3e-4
-    entropy_coef: float = 0.0
     initial_std: float = 0.4
     std: StdKind = "fixed"
     form: Literal["regression", "gradient"] = setting(

@@ -54,9 +54,9 @@ class DDPG(ReplayActorCritic):
         return blocks.OrnsteinUhlenbeck(self.ou_theta) if self.noise == "ou" else None
 
     def initial_carry(self, spaces: Spaces) -> Any:
-        return (
-            blocks.HeldKey.start() if self.noise == "parameter" else super().initial_carry(spaces)
-        )
+        if self.noise == "parameter":
+            return blocks.HeldKey.start()
+        return super().initial_carry(spaces)
 
     def explore(self, state: TrainState, carry: Any, obs: Array, key: Array) -> tuple[Any, ...]:
         if self.noise != "parameter":

@@ -19,7 +19,7 @@ class TRPO(A2C):
     num_envs: int = 4
     rollout_length: int = 256
     critic_rate_ratio: float = 1.0
-    entropy_coef: float = 0.0
+    entropy_coef: float | None = 0.0
     normalize_advantages: bool = True
     form: Literal["bound", "penalty"] = setting("bound", "bound the KL, or penalise it in the loss")
     max_kl: float = setting(0.01, "bound on the mean KL(old‖new) of an update", POSITIVE)
@@ -42,15 +42,10 @@ class TRPO(A2C):
 
     def policy_terms(self, policy: Any, state: TrainState, batch: Samples) -> Metrics:
         old, _ = jax.lax.stop_gradient(self.distribution(state, None, batch.obs))
-        ratio, kl = (
-            jnp.exp(policy.log_prob(batch.action) - old.log_prob(batch.action)),
-            old.kl(policy),
-        )
-        coef = self.kl_coef if self.form == "penalty" else 0.0
-        return {
-            "policy_loss": blocks.kl_penalty_loss(ratio, batch.advantage, kl, coef=coef),
-            "kl": kl,
-        }
+        ratio = jnp.exp(policy.log_prob(batch.action) - old.log_prob(batch.action))
+        kl, coef = old.kl(policy), self.kl_coef if self.form == "penalty" else 0.0
+        losses = blocks.kl_penalty_loss(ratio, batch.advantage, kl, coef=coef)
+        return {"policy_loss": losses, "kl": kl}
 
     def loss(self, params: Any, state: TrainState, batch: Samples) -> tuple[Array, Metrics]:
         """What the optimiser descends: under a bound, that is the critic's loss alone."""

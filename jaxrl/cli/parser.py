@@ -57,6 +57,8 @@ def add_settings(parser: Parser, agent: Agent) -> None:
 
 
 def _shown(value: Any) -> str:
+    if value is None:
+        return "unset"
     if isinstance(value, tuple):
         return " ".join(map(str, value)) or "none"
     if isinstance(value, bool):

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrl.core.agent import Agent
@@ -54,7 +55,7 @@ def check_agent_and_env(agent: Agent, env: Env | Spaces) -> None:
     if not isinstance(env, Env | Spaces):
         raise UsageError(f"expected an environment from jaxrl.make_env, got {env!r}")
     for name, value in agent.settings().items():
-        if agent.schema[name].kind is float and jnp.ndim(value):
+        if agent.schema[name].kind is float and np.ndim(value):
             raise UsageError(f"{name} holds several values; give one, or jax.vmap over them")
     space = (env if isinstance(env, Spaces) else env.spaces).action
     if not agent.fits(space):

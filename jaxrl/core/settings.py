@@ -22,12 +22,13 @@ def setting(default: Any, help: str, range: Range | None = None) -> Any:
 
 @dataclasses.dataclass(frozen=True)
 class Setting:
-    """What is known about one setting. `kind` is its annotation."""
+    """What is known about one setting. `kind` is its annotation, less any `| None` on a float."""
 
     name: str
     kind: Any
     help: str = ""
     range: Range | None = None
+    optional: bool = False
 
     @property
     def choices(self) -> tuple[Any, ...]:
@@ -36,6 +37,8 @@ class Setting:
 
     def clean(self, value: Any) -> Any:
         """`value`, checked and in its one canonical type, so that equal settings trace once."""
+        if self.optional and value is None:
+            return None
         if self.kind is float:
             if isinstance(value, jax.core.Tracer):
                 return jax.lax.convert_element_type(value, jnp.float32)
@@ -61,8 +64,9 @@ class Setting:
 class Settings:
     """Subclasses become frozen dataclasses and pytrees.
 
-    Fields annotated `float` are float32 leaves, free to be traced, batched and differentiated.
-    All others are static. A field that is only given a new default keeps its help and range.
+    Fields annotated `float` or `float | None` are float32 leaves, free to be traced, batched and
+    differentiated. All others are static. A field that is only given a new default keeps its help
+    and range.
     """
 
     schema: ClassVar[dict[str, Setting]] = {}
@@ -73,8 +77,12 @@ class Settings:
         hints, cls.schema = typing.get_type_hints(cls), {}
         for field in dataclasses.fields(cls):  # type: ignore[arg-type]
             known = inherited.get(field.name, Setting(field.name, None))
+            optional = hints[field.name] == float | None
             cls.schema[field.name] = dataclasses.replace(
-                known, kind=hints[field.name], **field.metadata
+                known,
+                kind=float if optional else hints[field.name],
+                optional=optional,
+                **field.metadata,
             )
         _register_pytree(cls)
 

@@ -128,6 +128,7 @@ def check_memory(shapes: Any, devices: Sequence[Any], seeds: int) -> None:
         room = sum((device.memory_stats() or {}).get("bytes_limit", need) for device in devices)
     if need > room:
         raise UsageError(
-            f"the state of {seeds} seed(s) needs {need / 1e9:,.1f} GB, but "
-            f"{room / 1e9:,.1f} GB are available; lower buffer_size, num_envs or seeds"
+            f"training {seeds} seed(s) needs {need / 1e9:,.1f} GB, but "
+            f"{room / 1e9:,.1f} GB are available; lower seeds, num_envs, buffer_size or, for "
+            "whole episodes, the time limit"
         )

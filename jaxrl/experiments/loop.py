@@ -30,7 +30,11 @@ class Loop:
         # Repeated seeds fill up the last device, and are never reported.
         self._lanes = np.resize(np.array(seeds, np.uint32), _round_up(len(seeds), len(devices)))
         start = (self._agent, self._env, self._lanes, budget)
-        check_memory(self._programs.start.eval_shape(*start), devices, len(seeds))
+        shapes = self._programs.start.eval_shape(*start)
+        if agent.whole_episodes:  # Room for the longest episodes can outweigh the state.
+            rollouts = jax.vmap(core.rollout, (None, None, 0))
+            shapes = jax.eval_shape(rollouts, self._agent, self._env, shapes[0])
+        check_memory(shapes, devices, len(seeds))
         states, self._tally = self._programs.start(*start)
         # Seeds that run whole episodes pass a stop by a number of steps that no plan can know.
         self._stride = 1 if agent.whole_episodes else agent.steps_per_rollout

@@ -91,3 +91,9 @@ def test_a_users_episodes_need_no_mask_and_their_padding_is_ignored():
     assert jaxrl.update(agent, state, jax.tree.map(lambda leaf: leaf[:4], whole))[0].fault
     with pytest.raises(jaxrl.UsageError, match="cannot mask steps"):
         jaxrl.update(small("ppo"), start(small("ppo"), env), padded)
+
+
+def test_episodes_that_cannot_fit_in_memory_are_refused():
+    env = jaxrl.make_env("CartPole-v1", max_steps_in_episode=1_000_000)
+    with pytest.raises(jaxrl.UsageError, match=r"needs [\d,.]+ GB.*the time limit"):
+        jaxrl.train(jaxrl.Reinforce(num_envs=10_000), env, steps=1000, seeds=8)

@@ -39,6 +39,14 @@ def test_the_loss_on_paper():
     assert agent.loss(params, state, batch)[0] == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.parametrize(("env", "coef"), [("CartPole-v1", 0.01), ("Pendulum-v1", 0)])
+def test_only_discrete_actions_get_an_entropy_bonus_by_default(env, coef):
+    agent, env = small("ppo"), jaxrl.make_env(env)
+    state, trajectory = jaxrl.rollout(agent, env, start(agent, env))
+    loss, terms = agent.actor_loss(state.params, state, agent.batch(state, trajectory))
+    assert loss == pytest.approx(terms["policy_loss"] - coef * terms["entropy"])
+
+
 def test_a_trajectory_without_log_probabilities_counts_as_on_policy():
     agent, env = small("ppo"), jaxrl.make_env("CartPole-v1")
     state, trajectory = jaxrl.rollout(agent, env, start(agent, env))

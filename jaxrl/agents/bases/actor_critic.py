@@ -25,7 +25,11 @@ class ActorCritic(Agent):
     normalize_rewards: bool = True
     critic_rate_ratio: float = setting(3.0, "the critic's step size over learning_rate", POSITIVE)
     value_coef: float = setting(0.5, "weight of the value loss", NON_NEGATIVE)
-    entropy_coef: float = setting(0.01, "weight of the entropy bonus", NON_NEGATIVE)
+    entropy_coef: float | None = setting(
+        None,
+        "weight of the entropy bonus; unset, 0.01 for discrete actions and else 0",
+        NON_NEGATIVE,
+    )
     initial_std: float = setting(1.0, "first σ of continuous actions, with bounds at ±1", POSITIVE)
     std: StdKind = setting("learned", "whether σ is learned, fixed, or a function of the state")
     gsde: bool = setting(False, "explore with noise that depends on the state (gSDE)")
@@ -107,7 +111,10 @@ class ActorCritic(Agent):
         policy, _ = self.distribution(state.replace(params=params), None, batch.obs)
         terms = self.policy_terms(policy, state, batch) | {"entropy": policy.entropy()}
         means = jax.tree.map(batch.mean, terms)
-        return means["policy_loss"] - self.entropy_coef * means["entropy"], means
+        coef = self.entropy_coef
+        if coef is None:  # It keeps a softmax from settling early, but would push σ up without end.
+            coef = 0.01 if isinstance(state.spaces.action, Discrete) else 0.0
+        return means["policy_loss"] - coef * means["entropy"], means
 
     def critic_loss(self, params: Any, state: TrainState, batch: Samples) -> Array:
         """The mean of ½·(V − target)²."""
