@@ -9,7 +9,7 @@ from resumable import remembered, write_table
 from targets import TARGETS
 
 import jaxrl
-from jaxrl.experiments.statistics import iqm_interval
+from jaxrl.experiments.analysis.statistics import iqm_interval
 
 SEEDS, EPISODES = 8, 500
 

@@ -16,6 +16,10 @@ class NonFiniteError(JaxrlError, FloatingPointError):
     """A NaN, an infinity or an episode that outlasted its time limit spoiled a seed."""
 
 
+class StorageError(JaxrlError):
+    """A file could not be written, as on a full disk."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a misspelt `name`, with the nearest of the `known` ones."""
     by_lowercase = {candidate.lower(): candidate for candidate in known}

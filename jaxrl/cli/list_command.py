@@ -1,4 +1,4 @@
-"""List the agents, presets and environments."""
+"""`jaxrl list`."""
 
 import inspect
 from collections import defaultdict
@@ -16,8 +16,9 @@ from jaxrl.experiments.presets import presets
 _ACTIONS = {(Discrete,): "discrete", (Box,): "continuous", (Discrete, Box): "both"}
 
 
-def main(arguments: Sequence[str]) -> int:
-    Parser("jaxrl list", __doc__).parse(arguments)
+def main(parser: Parser, arguments: Sequence[str]) -> int:
+    """List the agents, presets and environments."""
+    parser.parse(arguments)
     agents = Table("Agent", "Actions", "Method", box=None, pad_edge=False)
     tuned = defaultdict(list)
     for name, agent in AGENTS.items():

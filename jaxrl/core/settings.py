@@ -49,7 +49,7 @@ class Setting:
         if self.kind is int:
             return (self.range or FINITE).integer(self.name, value)
         if self.kind == tuple[int, ...]:
-            values = value if np.ndim(value) else [value]
+            values = value if isinstance(value, list | tuple) or np.ndim(value) else [value]
             return tuple((self.range or COUNT).integer(f"each of {self.name}", x) for x in values)
         if self.kind is bool:
             if value not in (True, False):

@@ -1,13 +1,15 @@
 """The interface between the rollout and a suite of environments."""
 
+import dataclasses
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from flax import struct
 from jax import Array
 
 from jaxrl.envs.spaces import Spaces
+from jaxrl.errors import unknown_name
 
 LONGEST_EPISODE = 2**20
 
@@ -38,11 +40,13 @@ class Env(struct.PyTreeNode):
     """One environment as pure functions. It is a pytree whose leaves are its parameters.
 
     No episode has more steps than `episode_bound`. Monte Carlo agents need it for their shapes.
+    If `make_env` built it from its `name`, `options` are the arguments that its constructor got.
     """
 
     name: str = struct.field(pytree_node=False)
     spaces: Spaces
     episode_bound: int | None = struct.field(pytree_node=False, default=None, kw_only=True)
+    options: tuple[Any, ...] = struct.field(pytree_node=False, default=(), kw_only=True)
 
     @property
     def resets_itself(self) -> bool:
@@ -52,6 +56,21 @@ class Env(struct.PyTreeNode):
     def settings(self) -> dict[str, Any]:
         """The parameters by name, for the record of a run."""
         return {}
+
+    def source(self) -> Any:
+        """What else tells it from other environments, for that record."""
+        common = {field.name for field in dataclasses.fields(Env)}
+        return {name: value for name, value in vars(self).items() if name not in common}
+
+    def with_params(self, **changes: Any) -> Self:
+        """The environment with some of its own fields changed."""
+        for name in changes.keys() - self.source().keys():
+            raise unknown_name("environment parameter", name, self.source())
+        return self.replace(**changes)
+
+    def draw(self, state: Any) -> np.ndarray | None:
+        """A picture of `state` in RGB bytes, `[height, width, 3]`, if the environment has one."""
+        return None
 
     def reset(self, key: Array) -> tuple[Any, Array]:
         """The state and the observation that start an episode."""

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from jaxrl.envs.base import Env, Outcome, bound_for
 from jaxrl.envs.spaces import Box, Discrete, Spaces
-from jaxrl.errors import UsageError
+from jaxrl.errors import UsageError, unknown_name
 
 
 class FiniteMDP(Env):
@@ -59,8 +59,6 @@ class FiniteMDP(Env):
         _check_chances("start", first)
         if first[ends].any():
             raise UsageError("an episode cannot start in a terminal state")
-        if not (1 <= time_limit < 2**31 and time_limit == int(time_limit)):
-            raise UsageError(f"time_limit must be a whole number in [1, 2³¹), got {time_limit}")
         shown: Any = np.arange(states, dtype=np.int32)
         if features is not None:
             shown = _numbers("features", features, (states, *np.shape(features)[1:]))
@@ -74,12 +72,22 @@ class FiniteMDP(Env):
             start=first,
             terminal=ends,
             observations=shown,
-            time_limit=np.int32(time_limit),
+            time_limit=_time_limit(time_limit),
             episode_bound=bound_for(time_limit),
         )
 
     def settings(self) -> dict[str, Any]:
-        return {"states": len(self.start), "time_limit": int(self.time_limit)}
+        return dict(self.options) | {"time_limit": int(self.time_limit)}
+
+    def source(self) -> Any:
+        return self.transitions, self.rewards, self.start, self.terminal, self.observations
+
+    def with_params(self, **changes: Any) -> Self:
+        """The MDP with another `time_limit`."""
+        for name in changes.keys() - {"time_limit"}:
+            raise unknown_name("environment parameter", name, ["time_limit"])
+        limit = _time_limit(changes.get("time_limit", self.time_limit))
+        return self.replace(time_limit=limit, episode_bound=bound_for(limit))
 
     def reset(self, key: Array) -> tuple[Any, Array]:
         position = _draw(key, self.start)
@@ -91,6 +99,12 @@ class FiniteMDP(Env):
         obs, reward = mdp.observations[successor], mdp.rewards[position, action, successor]
         outcome = Outcome(obs, obs, reward, mdp.terminal[successor], time + 1 >= mdp.time_limit)
         return (time + 1, successor), outcome
+
+
+def _time_limit(limit: Any) -> np.int32:
+    if not (1 <= limit < 2**31 and limit == int(limit)):
+        raise UsageError(f"time_limit must be a whole number in [1, 2³¹), got {limit}")
+    return np.int32(limit)
 
 
 def _draw(key: Array, chances: Array) -> Array:

@@ -12,12 +12,13 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from jaxrl.envs import drawing
 from jaxrl.envs.base import Env, Outcome, bound_for
-from jaxrl.envs.gymnax_params import param_names, with_changes
+from jaxrl.envs.gymnax_params import free_params, param_names, with_changes
 from jaxrl.envs.identity import ByContent
 from jaxrl.envs.spaces import Box, Discrete, Space, Spaces
 from jaxrl.errors import UsageError
-from jaxrl.text import as_typed
+from jaxrl.extras import require
 
 # gymnax writes "no bound" as the largest float32.
 _UNBOUNDED = 1e38
@@ -61,7 +62,29 @@ class GymnaxEnv(Env):
         return not _is_plain(self.simulator.value)
 
     def settings(self) -> dict[str, Any]:
-        return {name: as_typed(getattr(self.params, name)) for name in param_names(self.params)}
+        return dict(self.options) | free_params(self.params)
+
+    def source(self) -> Any:
+        return (
+            self.simulator.value
+            if param_names(self.params)
+            else (self.simulator.value, self.params)
+        )
+
+    def draw(self, state: Any) -> np.ndarray | None:
+        from gymnax.visualize import vis_gym
+        from matplotlib import pyplot
+
+        while hasattr(state, "env_state"):  # Where gymnax's wrappers keep it.
+            state = state.env_state
+        if self.name in vis_gym.SUPPORTED_GYM_ENVS:
+            require("pygame", "render")
+            return vis_gym.render_gym_frame(self.name, state, self.params)
+        if not hasattr(self.simulator.value, "render"):
+            return None
+        figure, _ = self.simulator.value.render(state, self.params)
+        pyplot.close(figure)
+        return drawing.figure(figure)
 
     def reset(self, key: Array) -> tuple[Any, Array]:
         obs, state = self.simulator.value.reset(key, self.params)

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxrl.errors import UsageError, unknown_name
+from jaxrl.text import as_typed
 
 
 def param_names(params: Any) -> list[str]:
@@ -16,6 +17,16 @@ def param_names(params: Any) -> list[str]:
     if not dataclasses.is_dataclass(params):
         return []
     return [field.name for field in dataclasses.fields(params)]
+
+
+def free_params(params: Any) -> dict[str, Any]:
+    """The fields of `params`, less those that follow from others and would then hold them back."""
+    fields = {name: as_typed(getattr(params, name)) for name in param_names(params)}
+    typed = dataclasses.replace(params, **fields) if fields else params
+    for name, value in _derived(typed, {"masspole": None}).items():
+        if np.allclose(value, fields[name], rtol=1e-6, atol=0):
+            del fields[name]
+    return fields
 
 
 def with_changes(params: Any, changes: Mapping[str, Any]) -> Any:
@@ -54,12 +65,14 @@ def _derived(params: Any, changes: Mapping[str, Any]) -> dict[str, Any]:
 
 def _like(old: Any, new: Any, name: str) -> Any:
     """`new` in the type of `old` where that loses nothing, so that 10 and 10.0 trace once."""
-    if isinstance(new, jax.core.Tracer) or not isinstance(old, numbers.Real):
+    if isinstance(new, jax.core.Tracer) or not isinstance(old, numbers.Real | np.bool_):
         return new
     if np.ndim(new) or np.asarray(new).dtype.kind not in "biuf" or np.isnan(new):
         raise UsageError(f"environment parameter {name} must be a number, got {new!r}")
     if name == "max_steps_in_episode" and new < 1:
         raise UsageError(f"environment parameter {name} must be at least 1, got {new!r}")
+    if isinstance(old, bool | np.bool_) and new in (0, 1):
+        return bool(new)
     fits = isinstance(old, numbers.Integral) and abs(new) < 2**31 and new == int(new)
     return int(new) if fits else float(new)
 

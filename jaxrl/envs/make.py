@@ -19,6 +19,11 @@ def environment_names() -> list[str]:
     return [*gymnax.registered_envs, *TEXTBOOK]
 
 
+def has_known_name(env: Env) -> bool:
+    """Whether `make_env` takes the name of `env`. It imports no suite that `env` does not use."""
+    return env.name in (environment_names() if isinstance(env, GymnaxEnv) else TEXTBOOK)
+
+
 def make_env(env: Any, params: Any = None, **changes: Any) -> Any:
     """An environment from its name, or from a gymnax environment, wrapped or not.
 
@@ -35,7 +40,11 @@ def make_env(env: Any, params: Any = None, **changes: Any) -> Any:
     if isinstance(env, str) and env in TEXTBOOK:
         return _textbook(env, params, changes)
     if isinstance(env, str):
-        env, changes = _construct(env, changes)
+        simulator, options = _construct(env, changes)
+        named = make_env(
+            simulator, params, **{k: v for k, v in changes.items() if k not in options}
+        )
+        return named.replace(name=env, options=tuple(sorted(options.items())))
     if isinstance(env, Env | type) or not hasattr(env, "step"):
         raise UsageError(
             f"make_env takes a name or an instance of a gymnax environment, got {env!r}"
@@ -57,11 +66,13 @@ def _textbook(name: str, params: Any, changes: dict[str, Any]) -> Env:
             raise unknown_name("environment parameter", option, options)
         if not isinstance(value, numbers.Real):
             raise UsageError(f"environment parameter {option} must be a number, got {value!r}")
-    return TEXTBOOK[name](**changes)
+    given = {option: changes.get(option, known.default) for option, known in options.items()}
+    del given["time_limit"]  # It is a leaf, which compiles nothing again.
+    return TEXTBOOK[name](**changes).replace(options=tuple(given.items()))
 
 
 def _construct(name: str, changes: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """The named environment, and the changes that its constructor did not take."""
+    """The named environment, and the changes that its constructor took."""
     import gymnax
 
     if name not in environment_names():
@@ -70,6 +81,5 @@ def _construct(name: str, changes: dict[str, Any]) -> tuple[Any, dict[str, Any]]
     options = inspect.signature(type(env)).parameters.keys() - set(param_names(params))
     for unknown in changes.keys() - options - set(param_names(params)):
         raise unknown_name("environment parameter", unknown, [*param_names(params), *options])
-    if changes.keys() & options:
-        env, _ = gymnax.make(name, **{key: changes[key] for key in changes.keys() & options})
-    return env, {key: value for key, value in changes.items() if key not in options}
+    taken = {key: changes[key] for key in changes.keys() & options}
+    return gymnax.make(name, **taken)[0] if taken else env, taken

@@ -9,7 +9,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import psutil
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxrl.core.ranges import COUNT
@@ -57,9 +56,9 @@ def compiler_options() -> dict[str, Any]:
     return {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
 
 
-def devices_for(seeds: int) -> tuple[Any, ...]:
-    """The fewest local devices that give the smallest number of seeds on each."""
-    devices = jax.local_devices()
+def devices_for(seeds: int, most: int | None = None) -> tuple[Any, ...]:
+    """The fewest of the first `most` local devices that give the fewest seeds on each."""
+    devices = jax.local_devices()[:most]
     each = -(-seeds // len(devices))
     return tuple(devices[: -(-seeds // each)])
 
@@ -71,64 +70,74 @@ def over_seeds(
 
     @functools.wraps(function)
     def batched(*arguments: Any) -> Any:
-        lengths = _on_batched(len, in_axes, arguments, otherwise=lambda _: 1)
+        lengths = map_batched(len, in_axes, arguments, otherwise=lambda _: 1)
         if max(jax.tree.leaves(lengths)) > 1:
             return jax.vmap(function, in_axes, out_axes)(*arguments)
         # A batch axis of length 1 would still cost XLA its unbatched kernels.
-        result = function(*_on_batched(lambda leaf: leaf[0], in_axes, arguments))
-        return _on_batched(lambda leaf: jnp.asarray(leaf)[None], out_axes, result)
+        result = function(*map_batched(lambda leaf: leaf[0], in_axes, arguments))
+        return map_batched(lambda leaf: jnp.asarray(leaf)[None], out_axes, result)
 
     if len(devices) == 1:
         return batched
 
-    def specs(axes: Any) -> Any:
-        return _on_batched(lambda _: PartitionSpec("seeds"), axes, axes, lambda _: PartitionSpec())
-
     return jax.shard_map(
         batched,
         mesh=_mesh(devices),
-        in_specs=specs(in_axes),
-        out_specs=specs(out_axes),
+        in_specs=_specs(in_axes),
+        out_specs=_specs(out_axes),
         check_vma=False,
     )
 
 
-def _on_batched(
-    change: Callable[[Any], Any],
+def map_batched(
+    change: Callable[..., Any],
     axes: Any,
-    tree: Any,
+    *trees: Any,
     otherwise: Callable[[Any], Any] = lambda x: x,
 ) -> Any:
-    """`change` each leaf of `tree` whose axis is 0; a part whose axis is None gets `otherwise`."""
+    """`change` the leaves whose axis is 0. A part of the first tree with None gets `otherwise`."""
     return jax.tree.map(
-        lambda axis, part: otherwise(part) if axis is None else jax.tree.map(change, part),
+        lambda axis, *parts: otherwise(parts[0]) if axis is None else jax.tree.map(change, *parts),
         axes,
-        tree,
+        *trees,
         is_leaf=lambda axis: axis is None,
     )
 
 
-def replicate(tree: Any, devices: Sequence[Any]) -> Any:
-    """`tree` copied to each device, once, so that later calls need not send it again."""
+def place(tree: Any, axes: Any, devices: Sequence[Any], lanes: np.ndarray | None = None) -> Any:
+    """`tree`, or those `lanes` of it, put on the `devices` as `over_seeds` takes and leaves it."""
+    if lanes is not None:
+        tree = map_batched(on_host(lambda array: array[lanes]), axes, tree)
     if len(devices) == 1:  # Naming the device would make the second chunk compile again.
         return jax.device_put(tree)
-    return jax.device_put(tree, NamedSharding(_mesh(devices), PartitionSpec()))
+    shardings = jax.tree.map(functools.partial(NamedSharding, _mesh(devices)), _specs(axes))
+    return jax.device_put(tree, shardings)
+
+
+def _specs(axes: Any) -> Any:
+    split, whole = PartitionSpec("seeds"), PartitionSpec()
+    return map_batched(lambda _: split, axes, axes, otherwise=lambda _: whole)
 
 
 def _mesh(devices: Sequence[Any]) -> Mesh:
     return Mesh(np.array(devices), ("seeds",))
 
 
-def check_memory(shapes: Any, devices: Sequence[Any], seeds: int) -> None:
-    """Refuse arrays of these `shapes`, spread over `devices`, if they cannot fit."""
-    need = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
-    if devices[0].platform == "cpu":
-        room = psutil.virtual_memory().available
-    else:
-        room = sum((device.memory_stats() or {}).get("bytes_limit", need) for device in devices)
-    if need > room:
-        raise UsageError(
-            f"training {seeds} seed(s) needs {need / 1e9:,.1f} GB, but "
-            f"{room / 1e9:,.1f} GB are available; lower seeds, num_envs, buffer_size or, for "
-            "whole episodes, the time limit"
-        )
+def is_key(leaf: Any) -> bool:
+    """Whether `leaf` holds random keys, which numpy cannot."""
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def without_keys(leaf: Any) -> Any:
+    """`leaf`, with keys as their data."""
+    return jax.random.key_data(leaf) if is_key(leaf) else leaf
+
+
+def on_host(change: Callable[[np.ndarray], np.ndarray]) -> Callable[[Any], Any]:
+    """`change`, which works on the leading axes of a numpy array, for any leaf, keys too."""
+
+    def changed(leaf: Any) -> Any:
+        array: Any = change(np.asarray(without_keys(leaf)))
+        return jax.random.wrap_key_data(array, dtype=leaf.dtype) if is_key(leaf) else array
+
+    return changed

@@ -1,92 +1,108 @@
 """The host loop: it calls one compiled chunk again and again, and looks on in between."""
 
+import functools
 import time
+import warnings
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxrl import core
-from jaxrl.core import Agent, Count
-from jaxrl.envs import Env
-from jaxrl.errors import NonFiniteError
-from jaxrl.experiments.devices import check_memory, devices_for, replicate
+from jaxrl.core import Count
+from jaxrl.experiments.devices import devices_for, place
+from jaxrl.experiments.lanes import LANE_AXES, Lanes
+from jaxrl.experiments.memory import array_bytes, check_memory
 from jaxrl.experiments.programs import STOPS_PER_CHUNK, Stops, programs
-from jaxrl.experiments.run import Run
+from jaxrl.experiments.progress import Progress
+from jaxrl.experiments.schedule import Schedule, round_up, stride
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 
 
 class Loop:
-    """Starts a run and moves it on. Where it cuts the run into chunks changes no result."""
+    """Moves a batch of lanes on. Where it cuts the run into chunks changes no result."""
 
     def __init__(
-        self, agent: Agent, env: Env, budget: Count, seeds: tuple[int, ...], log_every: int
+        self,
+        lanes: Lanes,
+        schedule: Schedule,
+        *,
+        saved: Progress | None = None,
+        width: int | None = None,
+        most_devices: int | None = None,
+        share_of_memory: float = 1.0,
     ) -> None:
-        began = time.perf_counter()
-        devices = devices_for(len(seeds))
-        self._programs, self._log_every = programs(devices, core.axes(agent)), log_every
-        self._agent, self._env = replicate((agent, env), devices)
-        # Repeated seeds fill up the last device, and are never reported.
-        self._lanes = np.resize(np.array(seeds, np.uint32), _round_up(len(seeds), len(devices)))
-        start = (self._agent, self._env, self._lanes, budget)
-        shapes = self._programs.start.eval_shape(*start)
-        if agent.whole_episodes:  # Room for the longest episodes can outweigh the state.
-            rollouts = jax.vmap(core.rollout, (None, None, 0))
-            shapes = jax.eval_shape(rollouts, self._agent, self._env, shapes[0])
-        check_memory(shapes, devices, len(seeds))
-        states, self._tally = self._programs.start(*start)
-        # Seeds that run whole episodes pass a stop by a number of steps that no plan can know.
-        self._stride = 1 if agent.whole_episodes else agent.steps_per_rollout
-        total_steps = _round_up(int(budget), self._stride)
-        self.run = Run(agent, env, seeds, total_steps, states, np.zeros(len(seeds), np.int64))
-        self._failed_at = np.full(len(seeds), np.inf)
-        self._last_stop, self._logged_steps, self._steps_between_looks = 0, 0, 1
-        self._run_chunk([], 0)
-        self.run.compile_seconds = time.perf_counter() - began
-
-    @property
-    def finished(self) -> bool:
-        """Whether the budget is spent and the log complete."""
-        return self._last_stop >= self.run.total_steps
+        """Compile, and start or go on from `saved`. Repeated lanes fill up to `width`."""
+        began, count = time.perf_counter(), len(lanes.seeds)
+        self._agent, self._schedule, self._seeds = lanes.agent, schedule, lanes.seeds
+        self.devices = devices_for(width or count, most_devices)
+        self.width = round_up(width or count, len(self.devices))
+        self._programs = programs(self.devices, core.axes(lanes.agent))
+        filled = np.resize(np.arange(count), self.width)
+        self._lanes = place(lanes.take(filled), LANE_AXES, self.devices)
+        fits = functools.partial(
+            check_memory, devices=self.devices, seeds=count, share=share_of_memory
+        )
+        fits(self._state_bytes())
+        if saved is None:
+            self.progress = Progress(schedule.total_steps(lanes.agent), np.zeros(count, np.int64))
+            carried = self._programs.start(self._lanes, Count.of(schedule.steps))
+        else:
+            self.progress, axes = saved, (core.axes(lanes.agent), 0)
+            carried = place((saved.states, saved.tally), axes, self.devices, filled)
+        self.progress.states, self.progress.tally = carried
+        self._steps_between_looks = 1
+        if not self.progress.finished:
+            fits(self._compile())
+        self.progress.compile_seconds += time.perf_counter() - began
 
     def advance(self, stop_at_row: bool = False) -> None:
         """Train for about half a second, then take in the faults and the new rows of the log."""
-        run, began, first = self.run, time.perf_counter(), self.run.steps
-        row_ends, last = self._plan(most_rows=1 if stop_at_row else STOPS_PER_CHUNK)
+        progress, began, first = self.progress, time.perf_counter(), self.progress.steps.min()
+        evaluation = self.next_stop(self._schedule.eval_every)
+        pause = min(evaluation, self.next_stop(self._schedule.checkpoint_every))
+        row_ends, last = self._plan(pause, evaluation, 1 if stop_at_row else STOPS_PER_CHUNK)
         steps, table = self._run_chunk(row_ends, last)
         self._check_faults()
-        for index in range(len(row_ends)):
-            self._log(steps[index], {name: rows[index] for name, rows in table.items()})
+        for index, step in enumerate(row_ends):
+            self._log(step, steps[index], {name: rows[index] for name, rows in table.items()})
         seconds = time.perf_counter() - began
-        run.train_seconds += seconds
-        self._steps_between_looks = 1 + int((run.steps - first) / seconds * _SECONDS_BETWEEN_LOOKS)
+        progress.train_seconds += seconds
+        rate = (progress.steps.min() - first) / seconds
+        self._steps_between_looks = 1 + int(rate * _SECONDS_BETWEEN_LOOKS)
+        if progress.finished:
+            self._check_params()
+        if last == evaluation and self._schedule.eval_episodes:
+            self._evaluate()
 
-    def check_params(self) -> None:
-        """Look at the final parameters, since no later loss will show that they overflowed."""
-        steps = self.run.steps
-        for leaf in jax.device_get(jax.tree.leaves(self.run._states.params)):
-            for index in self._newly(~np.isfinite(leaf).reshape(len(leaf), -1).all(1)):
-                self._fail(index, f"the parameters are NaN or infinite at step {steps:,}", steps)
+    def next_stop(self, period: int | None) -> int:
+        """The next step at which something with this `period` is due; without one, the last."""
+        return self._schedule.next_stop(self._agent, self.progress.stop, period)
 
-    def evaluate(self, episodes: int) -> None:
-        """Set `run.returns`."""
-        run = self.run
-        policies = core.policy(self._agent, run._states)
-        returns = np.asarray(self._programs.score(policies, self._env, self._lanes, episodes))
-        means = returns[: len(run.seeds)].mean(1, dtype=np.float64)
-        for index in self._newly(~np.isfinite(means)):
-            cause = f"the evaluation at step {run.steps:,} met a NaN or an infinity"
-            self._fail(index, cause, run.steps)
-        run.returns = np.where(run.healthy, means, np.nan)
+    def _state_bytes(self) -> int:
+        """From shapes alone, so that a refusal is quick."""
+        shapes = self._programs.start.eval_shape(self._lanes, Count.of(self._schedule.steps))
+        if self._agent.whole_episodes:  # Room for the longest episodes can outweigh the state.
+            rollouts = jax.vmap(core.rollout, (None, None, 0))
+            shapes = jax.eval_shape(rollouts, self._lanes.agent, self._lanes.env, shapes[0])
+        return array_bytes(shapes)
 
-    def _plan(self, most_rows: int) -> tuple[list[int], int]:
+    def _compile(self) -> int:
+        """Compile the chunk. Returns the bytes that it needs beside the state."""
+        progress = self.progress
+        arguments = (self._lanes, progress.states, progress.tally, Stops.of([], 0))
+        memory = self._programs.chunk.lower(*arguments).compile().memory_analysis()
+        return memory.temp_size_in_bytes * len(self.devices)
+
+    def _plan(self, pause: int, evaluation: int, most_rows: int) -> tuple[list[int], int]:
         """The steps at which rows end in the next chunk, and the chunk's last step."""
-        run, stride = self.run, self._stride
-        last = min(_round_up(run.steps + self._steps_between_looks, stride), run.total_steps)
-        row_ends, step = [], self._last_stop
+        wanted = int(self.progress.steps.min()) + self._steps_between_looks
+        last = min(round_up(wanted, stride(self._agent)), pause)
+        row_ends, step = [], self.progress.stop
         while step < last:
-            step = min(_round_up(_round_up(step + 1, self._log_every), stride), run.total_steps)
+            row_end = self._schedule.next_stop(self._agent, step, self._schedule.row_period)
+            step = min(row_end, evaluation)
             if step <= last:
                 row_ends.append(step)
             if len(row_ends) == most_rows:
@@ -94,40 +110,63 @@ class Loop:
         return row_ends, last
 
     def _run_chunk(self, row_ends: list[int], last: int) -> tuple[np.ndarray, dict[str, Any]]:
-        """The steps and the metrics at each stop, `[stops, seeds]`."""
-        run, seeds = self.run, len(self.run.seeds)
-        run._states, self._tally, (counts, tallies) = self._programs.chunk(
-            self._agent, self._env, run._states, self._tally, Stops.of(row_ends, last)
+        """The steps and the metrics at each stop, `[stops, lanes]`."""
+        progress, count = self.progress, len(self._seeds)
+        progress.states, progress.tally, (counts, tallies) = self._programs.chunk(
+            self._lanes, progress.states, progress.tally, Stops.of(row_ends, last)
         )
-        steps = counts.read()[:seeds].T
-        self._last_stop, run.steps_by_seed = last, steps[-1]
-        return steps, {name: rows[:, :seeds] for name, rows in tallies.read().items()}
+        steps = counts.read()[:count].T
+        progress.stop, progress.steps = last, steps[-1]
+        return steps, {name: rows[:, :count] for name, rows in tallies.read().items()}
+
+    def _log(self, step: int, steps: np.ndarray, row: dict[str, np.ndarray]) -> None:
+        log = self.progress.log
+        spoiled = [lane for lane, (at, _) in self.progress.faults.items() if at <= steps[lane]]
+        row = {name: values.copy() for name, values in row.items()}
+        # One long rollout of whole episodes can span several rows, and its means hold for each.
+        spanned = steps == log[-1]["steps_taken"] if log and self._agent.whole_episodes else None
+        for name, values in row.items():
+            is_mean = values.dtype.kind == "f"
+            if is_mean and spanned is not None:
+                values[spanned] = log[-1][name][spanned]
+            if spoiled:
+                values[spoiled] = np.nan if is_mean else 0
+        if self._agent.whole_episodes:
+            row["steps_taken"] = steps.copy()
+        if self._schedule.eval_episodes:
+            row["eval_return"] = np.full(len(steps), np.nan)
+        log.append({"step": step, **row})
+
+    def _evaluate(self) -> None:
+        progress, step = self.progress, self.progress.stop
+        policies = core.policy(self._agent, progress.states).state
+        returns = self._programs.score(self._lanes, policies, self._schedule.eval_episodes)
+        means = np.asarray(returns)[: len(self._seeds)].mean(1, dtype=np.float64)
+        cause = f"the evaluation at step {step:,} met a NaN or an infinity"
+        for lane in self._newly(~np.isfinite(means)):
+            if progress.finished:
+                progress.faults[lane] = step, cause
+            else:  # Failing the seed would let the number of evaluations change the result.
+                warnings.warn(f"seed {self._seeds[lane]}: {cause}", RuntimeWarning, stacklevel=2)
+        progress.log[-1]["eval_return"] = np.where(progress.healthy, means, np.nan)
+        if progress.finished:
+            progress.returns = progress.log[-1]["eval_return"].copy()
 
     def _check_faults(self) -> None:
-        faults = self.run._states.fault
-        for index in self._newly(np.asarray(faults.cause)):
-            fault = jax.tree.map(lambda leaf, index=index: np.asarray(leaf)[index], faults)
-            self._fail(index, str(fault), int(fault.step))
+        faults = self.progress.states.fault
+        for lane in self._newly(np.asarray(faults.cause)):
+            fault = jax.tree.map(lambda leaf, lane=lane: np.asarray(leaf)[lane], faults)
+            self.progress.faults[lane] = int(fault.step), str(fault)
 
-    def _log(self, steps: np.ndarray, row: dict[str, np.ndarray]) -> None:
-        if steps.sum() == self._logged_steps:  # Long episodes carried every seed past this row.
-            return
-        if (spoiled := self._failed_at <= steps).any():
-            row = {name: np.where(spoiled, np.nan, values) for name, values in row.items()}
-        self._logged_steps = steps.sum()
-        self.run.log.append({"step": int(steps.min()), **row})
+    def _check_params(self) -> None:
+        """Look at the final parameters, since no later loss will show that they overflowed."""
+        for leaf in jax.device_get(jax.tree.leaves(self.progress.states.params)):
+            for lane in self._newly(~np.isfinite(leaf).reshape(len(leaf), -1).all(1)):
+                step = int(self.progress.steps[lane])
+                cause = f"the parameters are NaN or infinite at step {step:,}"
+                self.progress.faults[lane] = step, cause
 
-    def _newly(self, bad: np.ndarray) -> np.ndarray:
-        """The positions of the `bad` seeds that have not failed before."""
-        return np.flatnonzero(np.logical_and(bad[: len(self.run.seeds)], np.isinf(self._failed_at)))
-
-    def _fail(self, index: int, cause: str, step: int) -> None:
-        run, self._failed_at[index] = self.run, step
-        run.failures[run.seeds[index]] = f"seed {run.seeds[index]} failed: {cause}"
-        if len(run.failures) == len(run.seeds):
-            first, *others = run.failures.values()
-            raise NonFiniteError(f"{first}; all {len(run.seeds)} seeds failed" if others else first)
-
-
-def _round_up(number: int, unit: int) -> int:
-    return number + -number % unit
+    def _newly(self, bad: np.ndarray) -> list[int]:
+        """The `bad` lanes that have not failed before."""
+        lanes = np.flatnonzero(bad[: len(self._seeds)]).tolist()
+        return [lane for lane in lanes if lane not in self.progress.faults]

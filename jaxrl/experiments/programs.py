@@ -15,6 +15,7 @@ from jaxrl.core import Agent, Count, Policy, TrainState
 from jaxrl.core.learning import init_unchecked
 from jaxrl.envs import Env
 from jaxrl.experiments.devices import compiler_options, over_seeds
+from jaxrl.experiments.lanes import LANE_AXES, Lanes
 from jaxrl.experiments.tally import Tally
 
 # Folded into a seed's key, far from the few indices that `init` splits it into.
@@ -52,29 +53,36 @@ def programs(devices: tuple[Any, ...], axes: TrainState) -> Programs:
     """The programs for `devices`. Each compiles once for given shapes and static settings."""
     jit = functools.partial(jax.jit, compiler_options=compiler_options())
 
-    def score(policy: Policy, env: Env, seeds: Array, episodes: int) -> Array:
+    def score(lanes: Lanes, states: TrainState, episodes: int) -> Array:
         one = functools.partial(_score, episodes=episodes)
-        return over_seeds(one, (Policy(None, axes), None, 0), 0, devices)(policy, env, seeds)  # type: ignore[arg-type]
+        return over_seeds(one, (LANE_AXES, axes), 0, devices)(lanes, states)
 
     return Programs(
-        start=jit(over_seeds(_start, (None, None, 0, None), (axes, 0), devices)),
+        start=jit(over_seeds(_start, (LANE_AXES, None), (axes, 0), devices)),
         chunk=jit(
-            over_seeds(_chunk, (None, None, axes, 0, None), (axes, 0, 0), devices),
-            donate_argnums=2,
+            over_seeds(_chunk, (LANE_AXES, axes, 0, None), (axes, 0, 0), devices),
+            donate_argnums=1,
         ),
-        score=jit(score, static_argnums=3),
+        score=jit(score, static_argnums=2),
     )
 
 
-def _start(agent: Agent, env: Env, seed: Array, budget: Count) -> tuple[TrainState, Tally]:
-    state = init_unchecked(agent, env, jax.random.key(seed), budget)
+def start_shapes(agent: Agent, env: Env) -> tuple[Any, Any]:
+    """The shapes of one lane's state and tally."""
+    return jax.eval_shape(_start, Lanes(agent, env, np.uint32(0), {}), Count.of(1))
+
+
+def _start(lane: Lanes, budget: Count) -> tuple[TrainState, Tally]:
+    agent, env = lane.own_settings()
+    state = init_unchecked(agent, env, jax.random.key(lane.seeds), budget)
     return state, Tally.empty(core.step.eval_shape(agent, env, state)[1])
 
 
 def _chunk(
-    agent: Agent, env: Env, state: TrainState, tally: Tally, stops: Stops
+    lane: Lanes, state: TrainState, tally: Tally, stops: Stops
 ) -> tuple[TrainState, Tally, tuple[Count, Tally]]:
     """Step to each stop. Returns the state, the open tally, and each stop's count and tally."""
+    agent, env = lane.own_settings()
 
     def step(now: tuple[TrainState, Tally]) -> tuple[TrainState, Tally]:
         state, metrics = core.step(agent, env, now[0])
@@ -89,6 +97,11 @@ def _chunk(
     return state, tally, rows
 
 
-def _score(policy: Policy, env: Env, seed: Array, *, episodes: int) -> Array:
-    key = jax.random.fold_in(jax.random.key(seed), _EVALUATION_STREAM)
-    return core.evaluate(policy, env, key, episodes)
+def _score(lane: Lanes, state: TrainState, *, episodes: int) -> Array:
+    agent, env = lane.own_settings()
+    return core.evaluate(Policy(agent, state), env, evaluation_key(lane.seeds), episodes)
+
+
+def evaluation_key(seed: Any) -> Array:
+    """The key of every evaluation of `seed`."""
+    return jax.random.fold_in(jax.random.key(seed), _EVALUATION_STREAM)

@@ -1,6 +1,7 @@
 """The result of `train`."""
 
 import dataclasses
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -10,36 +11,124 @@ from jaxrl import core
 from jaxrl.core import Agent, Policy, TrainState
 from jaxrl.envs import Env
 from jaxrl.errors import NonFiniteError, UsageError
-from jaxrl.experiments.statistics import Interval, mean_interval
+from jaxrl.experiments.analysis.statistics import Interval, mean_interval
+from jaxrl.experiments.devices import map_batched, on_host
+from jaxrl.experiments.progress import Progress
 
 
-@dataclasses.dataclass(repr=False, eq=False)
-class Run:
-    """Seeds of one agent on one environment.
+@dataclasses.dataclass(repr=False, eq=False, kw_only=True)
+class Results:
+    """The numbers of a run, which can be read without its agent and environment.
 
     Attributes:
+        settings: What a settings file would hold to repeat the run.
         seeds: The seeds, in the order of every seed axis.
-        steps_by_seed: The environment steps that each seed has run, `[seeds]`.
-        total_steps: The budget, rounded up to whole rollouts if they all have the same length.
-        returns: Each seed's final greedy mean return, `[seeds]`; NaN if it failed. None until the
-            run has been evaluated.
-        failures: What went wrong, by seed.
-        log: One row for each period: its last `step`, and each metric `[seeds]`.
-        compile_seconds: The time spent compiling and initialising before the first step.
-        train_seconds: The time since then, up to the last step.
+        varied: The values that a sweep gave this run, by name.
+        folder: Where the run is stored, if it is.
     """
+
+    settings: dict[str, Any]
+    seeds: tuple[int, ...]
+    progress: Progress
+    varied: dict[str, Any] = dataclasses.field(default_factory=dict)
+    folder: Path | None = None
+
+    @property
+    def steps(self) -> int:
+        """The steps that every seed has run. Only Monte Carlo seeds can have run more."""
+        return int(self.steps_by_seed.min())
+
+    @property
+    def steps_by_seed(self) -> np.ndarray:
+        """The environment steps that each seed has run, `[seeds]`."""
+        return self.progress.steps
+
+    @property
+    def total_steps(self) -> int:
+        """The budget, rounded up to whole rollouts if they all have the same length."""
+        return self.progress.total_steps
+
+    @property
+    def finished(self) -> bool:
+        """Whether the budget is spent."""
+        return self.progress.finished
+
+    @property
+    def returns(self) -> np.ndarray | None:
+        """Each seed's final greedy mean return, `[seeds]`, or NaN if it failed; None until then."""
+        return self.progress.returns
+
+    @property
+    def failures(self) -> dict[int, str]:
+        """What went wrong, by seed."""
+        return {
+            self.seeds[lane]: f"seed {self.seeds[lane]} failed: {cause}"
+            for lane, (_, cause) in sorted(self.progress.faults.items())
+        }
+
+    @property
+    def healthy(self) -> np.ndarray:
+        """Which seeds have not failed, `[seeds]`."""
+        return self.progress.healthy
+
+    @property
+    def log(self) -> list[dict[str, Any]]:
+        """One row for each period: its last `step`, and each metric `[seeds]`."""
+        return self.progress.log
+
+    @property
+    def metrics(self) -> dict[str, np.ndarray]:
+        """The log by name: `step` is `[rows]` and every other metric `[seeds, rows]`."""
+        names = self.log[0] if self.log else ()
+        return {name: np.stack([row[name] for row in self.log], axis=-1) for name in names}
+
+    def table(self, first_row: int = 0) -> dict[str, np.ndarray]:
+        """The log for `pandas.DataFrame`: columns with an entry for each `step` and `seed`."""
+        rows = self.log[first_row:]
+        return {
+            "step": np.repeat([row["step"] for row in rows], len(self.seeds)),
+            "seed": np.tile(self.seeds, len(rows)),
+        } | {
+            name: np.concatenate([row[name] for row in rows])
+            for name in (rows[0] if rows else ())
+            if name != "step"
+        }
+
+    @property
+    def compile_seconds(self) -> float:
+        """The time spent compiling and initialising before the first step, and on each resume."""
+        return self.progress.compile_seconds
+
+    @property
+    def train_seconds(self) -> float:
+        """The time spent on training steps."""
+        return self.progress.train_seconds
+
+    @property
+    def steps_per_second(self) -> float:
+        """Environment steps a second over all seeds, compilation apart."""
+        return float(self.steps_by_seed.sum()) / self.train_seconds if self.steps else 0.0
+
+    def mean_return(self) -> Interval:
+        """The mean of `returns` over the healthy seeds, with its 95% interval."""
+        if not self.finished:
+            raise UsageError(
+                f"{self.folder or 'the run'} has only run {self.steps:,} of "
+                f"{self.total_steps:,} steps, so it has no final returns; resume it"
+            )
+        if self.returns is None:
+            raise UsageError(
+                "the run has not been evaluated; train with eval_episodes of 1 or more"
+            )
+        return mean_interval(self.returns[self.healthy])
+
+
+@dataclasses.dataclass(repr=False, eq=False, kw_only=True)
+class Run(Results):
+    """Seeds of one `agent` on one `env`: their results, policies and train states."""
 
     agent: Agent
     env: Env
-    seeds: tuple[int, ...]
-    total_steps: int
-    _states: TrainState
-    steps_by_seed: np.ndarray
-    compile_seconds: float = 0.0
-    train_seconds: float = 0.0
-    returns: np.ndarray | None = None
-    failures: dict[int, str] = dataclasses.field(default_factory=dict)
-    log: list[dict[str, Any]] = dataclasses.field(default_factory=list)
 
     def __repr__(self) -> str:
         score = "" if self.returns is None else f", return {self.mean_return()}"
@@ -49,48 +138,19 @@ class Run:
             f"{len(self.seeds)} × {self.steps:,} steps{score}{failed})"
         )
 
-    @property
-    def steps(self) -> int:
-        """The steps that every seed has run. Only Monte Carlo seeds can have run more."""
-        return int(self.steps_by_seed.min())
-
-    @property
-    def healthy(self) -> np.ndarray:
-        """Which seeds have not failed, `[seeds]`."""
-        return ~np.isin(self.seeds, list(self.failures))
-
-    @property
-    def metrics(self) -> dict[str, np.ndarray]:
-        """The log by name: `step` is `[rows]` and every other metric `[seeds, rows]`.
-
-        A value is NaN where no episode ended in the period, and after a seed has failed.
-        """
-        names = self.log[0] if self.log else ()
-        return {name: np.stack([row[name] for row in self.log], axis=-1) for name in names}
-
-    @property
-    def steps_per_second(self) -> float:
-        """Environment steps a second over all seeds, compilation apart."""
-        return float(self.steps_by_seed.sum()) / self.train_seconds if self.steps else 0.0
-
-    def mean_return(self) -> Interval:
-        """The mean of `returns` over the healthy seeds, with its 95% interval."""
-        if self.returns is None:
-            raise UsageError(
-                "the run has not been evaluated; train with eval_episodes of 1 or more"
-            )
-        return mean_interval(self.returns[self.healthy])
-
     def policy(self, index: int = 0) -> Policy:
         """The policy of the seed at `index` in `seeds`."""
         index = self._position(index)
         if not self.healthy[index]:
             raise NonFiniteError(self.failures[self.seeds[index]])
-        return Policy(self.agent, _one_seed(core.policy(self.agent, self._states).state, index))
+        states = core.policy(self.agent, self.progress.states).state
+        return Policy(self.agent, _one_seed(states, index))
 
     def state(self, index: int = 0) -> TrainState:
         """A copy of the train state of the seed at `index` in `seeds`, for `jaxrl.step`."""
-        return _one_seed(self._states, self._position(index))
+        if self.progress.states.key is None:
+            raise UsageError("a sweep keeps only policies; train(run.agent, run.env) keeps states")
+        return _one_seed(self.progress.states, self._position(index))
 
     def _position(self, index: int) -> int:
         if not -len(self.seeds) <= index < len(self.seeds):
@@ -100,14 +160,10 @@ class Run:
 
 def _one_seed(states: TrainState, index: int) -> TrainState:
     """By way of the host, so that nothing compiles and the copy is tied to no device."""
-
-    def take(leaf: jax.Array) -> jax.Array:
-        if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
-            data = take(jax.random.key_data(leaf))
-            return jax.random.wrap_key_data(data, impl=jax.random.key_impl(leaf))
-        return jax.device_put(np.array(np.asarray(leaf)[index]))
-
-    if states.clock.per_seed:
-        return jax.tree.map(take, states)
-    clock = jax.tree.map(lambda leaf: jax.device_put(np.array(leaf)), states.clock)
-    return jax.tree.map(take, states.replace(clock=None)).replace(clock=clock)
+    one = map_batched(
+        on_host(lambda array: np.array(array[index])),
+        core.axes(states),
+        states,
+        otherwise=lambda shared: jax.tree.map(np.array, shared),
+    )
+    return jax.device_put(one)

@@ -12,6 +12,7 @@ from jaxrl.core import Metrics
 from jaxrl.errors import UsageError
 
 _PER_EPISODE = ("episode_return", "episode_length")
+_RESERVED = ("step", "seed", "steps_taken", "eval_return")
 
 
 class Tally(struct.PyTreeNode):
@@ -28,6 +29,8 @@ class Tally(struct.PyTreeNode):
         for name, metric in metrics.items():
             if metric.shape:
                 raise UsageError(f"metric {name!r} must be a scalar, got shape {metric.shape}")
+            if name in _RESERVED:
+                raise UsageError(f"the log has its own {name!r}; give the metric another name")
         means = tuple(k for k, v in metrics.items() if jnp.issubdtype(v.dtype, jnp.floating))
         sums = tuple(name for name in metrics if name not in means)
         return cls(

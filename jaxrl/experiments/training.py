@@ -1,23 +1,26 @@
 """`train`."""
 
 import contextlib
+import functools
 import os
 import warnings
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from jaxrl.core import Agent
 from jaxrl.core.checks import check_trainable
-from jaxrl.core.learning import budget
-from jaxrl.core.ranges import COUNT, NON_NEGATIVE, Range
 from jaxrl.envs import Env
-from jaxrl.errors import UsageError
+from jaxrl.errors import NonFiniteError
+from jaxrl.experiments.lanes import Lanes
+from jaxrl.experiments.loggers import logger_names, open_logger
 from jaxrl.experiments.loop import Loop
 from jaxrl.experiments.run import Run
-from jaxrl.experiments.summary import claim, write_summary
-
-_LOG_ROWS = 100
+from jaxrl.experiments.schedule import Schedule
+from jaxrl.experiments.storage import reports
+from jaxrl.experiments.storage.checkpoints import Checkpoints
+from jaxrl.experiments.storage.folder import Folder, new_folder
+from jaxrl.experiments.storage.settings_file import plain_settings
+from jaxrl.experiments.supervision import supervise
 
 
 def train(
@@ -27,49 +30,89 @@ def train(
     steps: int,
     seeds: int | Iterable[int] = 1,
     eval_episodes: int = 100,
+    eval_every: int | None = None,
     log_every: int | None = None,
-    callback: Callable[[Run], None] | None = None,
+    callback: Callable[[Run], Any] | None = None,
     out: str | os.PathLike[str] | None = None,
+    checkpoint_every: int | None = None,
+    loggers: Sequence[str] = (),
 ) -> Run:
     """Train all `seeds` as one compiled program, spread over the local devices.
 
     Args:
         steps: Environment steps per seed, rounded up to whole rollouts.
         seeds: A count, meaning 0, 1, …, or the seeds. Seed s starts from `jax.random.key(s)`.
-        eval_episodes: Greedy episodes per seed behind `run.returns`; 0 for no evaluation.
+        eval_episodes: Greedy episodes per seed in each evaluation; 0 for none.
+        eval_every: Steps between evaluations; 0 for only the final one. By default, a tenth of
+            the budget if there is an `out`, and else 0.
         log_every: Steps between rows of `run.log`; by default, a hundredth of the budget.
-        callback: Gets the run so far about twice a second, at the end, and every `log_every` steps.
-        out: An empty or new folder for `summary.json`.
+        callback: Gets the run so far about twice a second, at the end, and every `log_every`
+            steps. If it returns True, the run is saved and returned unfinished.
+        out: A folder for the settings, metrics and checkpoints, for `load` and `resume`.
+        checkpoint_every: Steps between checkpoints; by default, there is one a minute.
+        loggers: Where else the metrics go as they come: "tensorboard", "wandb".
 
     A seed that meets a NaN or an infinity goes to `run.failures` with a warning, and the others
     finish. If none is left, this raises `NonFiniteError`.
     """
     check_trainable(agent, env)
-    total, seeds = budget(agent, steps), _seed_list(seeds)
-    eval_episodes = NON_NEGATIVE.integer("eval_episodes", eval_episodes)
-    default_period = -(-int(total) // _LOG_ROWS)
-    period = COUNT.integer("log_every", default_period if log_every is None else log_every)
-    folder = None if out is None else Path(out).expanduser()
-    with contextlib.nullcontext() if folder is None else claim(folder):
-        loop = Loop(agent, env, total, seeds, period)
-        while not loop.finished:
-            loop.advance(stop_at_row=callback is not None and log_every is not None)
-            if callback is not None:
-                callback(loop.run)
-        loop.check_params()
-        if eval_episodes:
-            loop.evaluate(eval_episodes)
+    schedule = Schedule(steps, seeds, eval_episodes, eval_every, log_every, checkpoint_every)  # type: ignore[arg-type]
+    schedule.total_steps(agent)
+    settings = plain_settings(agent, env, schedule, loggers=logger_names(loggers, out))
+    with new_folder(out, settings) as folder:
+        return carry_out(agent, env, schedule, settings, folder, callback)
+
+
+def carry_out(
+    agent: Agent,
+    env: Env,
+    schedule: Schedule,
+    settings: dict[str, Any],
+    folder: Folder | None,
+    callback: Callable[[Run], Any] | None,
+    devices: int | None = None,
+) -> Run:
+    """Train from the last checkpoint in `folder`, or else from the start."""
+    saved = None
+    if folder is not None:
+        schedule = schedule.evaluating_by_default()
+        if checkpoint := Checkpoints(folder).latest():
+            saved, devices = checkpoint.progress(agent, env), devices or checkpoint.cpu_devices
+    lanes = Lanes.of([(agent, env)], schedule.seeds)
+    loop = Loop(lanes, schedule, saved=saved, most_devices=devices)
+    run = Run(
+        agent=agent,
+        env=env,
+        settings=settings,
+        seeds=schedule.seeds,
+        progress=loop.progress,
+        folder=folder.path if folder else None,
+    )
+    with contextlib.ExitStack() as stack:
+        writers: list[Callable[[], None]] = []
         if folder is not None:
-            write_summary(loop.run, folder)
-    for failure in loop.run.failures.values():
-        warnings.warn(failure, RuntimeWarning, stacklevel=2)
-    return loop.run
+            for name in settings.get("loggers", ()):
+                writers.append(stack.enter_context(open_logger(name, run, folder)))
+            writers.append(reports.live_metrics(run, folder))
+            reports.write_summary(run, folder)
+            folder.keep()
 
+        def look() -> None:
+            for write in writers:
+                write()
+            if not run.healthy.any():
+                if folder is not None:
+                    reports.write_summary(run, folder)
+                first, *others = run.failures.values()
+                raise NonFiniteError(first + f"; all {len(run.seeds)} seeds failed" * bool(others))
 
-def _seed_list(seeds: Any) -> tuple[int, ...]:
-    if not isinstance(seeds, Iterable) or getattr(seeds, "ndim", 1) == 0 or isinstance(seeds, str):
-        return tuple(range(COUNT.integer("seeds", seeds)))
-    listed = tuple(Range(0, 2**32 - 1).integer("each seed", seed) for seed in seeds)
-    if not listed or len(set(listed)) < len(listed):
-        raise UsageError(f"seeds must be one or more different numbers, got {list(listed)}")
-    return listed
+        def save(folder: Folder) -> None:
+            Checkpoints(folder).save(loop)
+            reports.write_summary(run, folder)
+
+        look()
+        call = functools.partial(callback, run) if callback else None
+        supervise(loop, schedule, folder, save=save, look=look, callback=call)
+    for failure in run.failures.values():
+        warnings.warn(failure, RuntimeWarning, stacklevel=3)
+    return run

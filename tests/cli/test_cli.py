@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import jaxrl
-from jaxrl.cli import main, train_command
+from jaxrl.cli import flags, main
 from tests.helpers import every_agent
 
 QUICK = "--steps 1e3 --hidden 8 --num-envs 4 --rollout-length 4 --minibatches 2 --epochs 2"
@@ -15,7 +15,7 @@ QUICK = "--steps 1e3 --hidden 8 --num-envs 4 --rollout-length 4 --minibatches 2 
 
 @pytest.fixture
 def jaxrl_command(capsys, monkeypatch):
-    monkeypatch.setattr(train_command, "setup", lambda **_: None)  # This process is set up.
+    monkeypatch.setattr(flags, "setup", lambda **_: None)  # This process is set up.
 
     def run(line, *more):
         try:
@@ -49,12 +49,43 @@ def test_flags_go_on_top_of_the_preset(jaxrl_command, tmp_path):
         "--gamma=0.5 --no-normalize-rewards --activation elu --first-seed 4 --env-param gravity=5"
     )
     status, out, _ = jaxrl_command(f"train ppo CartPole-v1 {QUICK} {flags} --out", tmp_path)
-    summary = json.loads((tmp_path / "summary.json").read_text())
+    settings = jaxrl.load(tmp_path).settings
     expected = {"gamma": 0.5, "normalize_rewards": False, "activation": "elu", "hidden": [8]}
     expected["learning_rate"] = jaxrl.preset("ppo", "CartPole-v1")[0].settings()["learning_rate"]
     assert status == 0 and "1 seed, so no interval" in out
-    assert {name: summary["settings"][name] for name in expected} == expected
-    assert (summary["seeds"], summary["env_params"]["gravity"]) == ([4], 5)
+    assert {name: settings[name] for name in expected} == expected
+    assert (settings["seeds"], settings["env_params"]["gravity"]) == ([4], 5)
+
+
+def test_from_a_settings_file_to_a_figure_and_an_exported_policy(
+    jaxrl_command, tmp_path, monkeypatch
+):
+    def run(line):
+        status, out, err = jaxrl_command(line)
+        assert status == 0, err
+        return out
+
+    monkeypatch.chdir(tmp_path)
+    text = 'agent = "ppo"\nenv = "CartPole-v1"\ngamma = 0.9\nclip = 0.1\nminibatches = 3\n'
+    (tmp_path / "a.toml").write_text(text)
+    trained = run(f"train --config a.toml {QUICK} --gamma 0.8 --seeds 3 --out runs/a")
+    settings = jaxrl.load("runs/a").settings
+    assert (settings["gamma"], settings["clip"]) == (0.8, 0.1)
+    for again in "train --config runs/a/settings.toml", "resume runs/a", "eval runs/a":
+        assert run(again).splitlines()[-2:] == trained.splitlines()[-2:]
+    assert "mean return 3.000" in run("eval runs/a --seed 2 --env-param max_steps_in_episode=3")
+    swept = run(
+        "sweep --config runs/a/settings.toml --vary clip log:0.2:0.3 --samples 2 --out runs/b"
+    )
+    assert run("resume runs/b") == swept == run("sweep --config runs/b/settings.toml")
+    assert len(re.findall(r"ppo clip=0\.", run("compare runs"))) == 3
+    assert "mine" in run("compare mine=runs/a runs/b")
+    for line in (
+        "plot runs --metric eval_return",
+        "render runs/a --max-steps 2",
+        "export runs/b --seed 1",
+    ):
+        assert (tmp_path / re.match(r"wrote ([^\s,;]+)", run(line))[1]).stat().st_size > 1000
 
 
 @every_agent
@@ -80,7 +111,17 @@ def test_overviews(jaxrl_command, line, words):
     ("line", "cause"),
     [
         ("trian", "did you mean 'train'"),
-        ("train", "AGENT, ENV"),
+        ("train", "the agent and the environment first"),
+        ("train --config nowhere.toml", "cannot read nowhere.toml: No such file"),
+        ("train ppo CartPole-v1 --checkpoint-every 5", "needs a run folder"),
+        ("sweep ppo CartPole-v1", "give something to vary"),
+        ("sweep ppo CartPole-v1 --vary gamma 0.9,0.99", "gamma must be a number"),
+        ("sweep ppo CartPole-v1 --vary hidden 64x64", "widths such as 64,64"),
+        ("sweep ppo CartPole-v1 --vary gamma 0.9:1 --samples 2", "uniform:LOW:HIGH"),
+        ("resume nowhere", "no such folder"),
+        ("eval nowhere", "no such folder"),
+        ("compare nowhere", "no such folder"),
+        ("plot nowhere --profiles --iqm", "--iqm is for curves"),
         ("train ppo", "give the environment"),
         ("train --seeds 2 ppo CartPole-v1", "the agent and the environment first"),
         ("train pop CartPole-v1", "did you mean 'ppo'"),

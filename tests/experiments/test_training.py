@@ -71,7 +71,8 @@ def test_logging_and_evaluating_change_neither_the_result_nor_the_count(name):
     np.testing.assert_equal(logged.metrics, busy.metrics)
     assert 10_000 <= busy.steps < 10_000 + 7 * (5 if agent.whole_episodes else 4)
     assert busy.steps == busy.state().episodes.env_state[1].sum() == int(busy.state().clock.steps)
-    assert (len(quiet.log), len(busy.log)) == (1, 100) and set(busy.metrics["step"]) <= set(looks)
+    assert (len(quiet.log), len(busy.log)) == (1, 100)
+    assert set(busy.metrics.get("steps_taken", busy.metrics["step"]).ravel()) <= set(looks)
 
 
 @each_kind
@@ -157,27 +158,3 @@ def test_bad_input_is_refused_before_compiling(settings, options, message):
     with compilations() as compiled, pytest.raises(jaxrl.UsageError, match=message):
         jaxrl.train(jaxrl.DQN(**settings), env, steps=2000, **options)
     assert not compiled
-
-
-def test_an_output_folder_is_written_once(tmp_path):
-    out, agent, env = tmp_path / "résultats 1" / "run", small("ppo"), env_for("ppo", gravity=5)
-
-    def second_run(_):
-        with pytest.raises(jaxrl.UsageError, match="already holds"):
-            jaxrl.train(agent, env, steps=16, out=out)
-
-    run = jaxrl.train(agent, env, steps=20, out=out, callback=second_run)
-    text = (out / "summary.json").read_text()
-    summary = json.loads(text, parse_constant=pytest.fail)
-    assert (summary["steps"], summary["returns"]) == (32, run.returns.tolist())
-    assert summary["env_params"]["gravity"] == 5 and summary["settings"]["gamma"] == 0.99
-    second_run(None)
-    assert [path.read_text() for path in out.iterdir()] == [text]
-    with pytest.raises(jaxrl.UsageError, match="cannot write"):
-        jaxrl.train(agent, env, steps=16, out=out / "summary.json")
-
-
-def test_a_run_that_stops_early_frees_its_folder(tmp_path):
-    with pytest.raises(ZeroDivisionError):
-        jaxrl.train(small("ppo"), env_for("ppo"), steps=16, out=tmp_path, callback=lambda _: 1 / 0)
-    assert not list(tmp_path.iterdir())

@@ -1,0 +1,76 @@
+"""Flags that several commands share, and the flags made from an agent's settings."""
+
+import argparse
+from typing import Any
+
+from jaxrl.cli.parser import Parser
+from jaxrl.core import Agent
+from jaxrl.errors import UsageError
+from jaxrl.experiments import setup
+from jaxrl.text import number, shown
+
+
+def add_setup(parser: Parser) -> None:
+    """The flags for `apply_setup`."""
+    parser.add_number("--cores", "CPU cores to use; 1 is fastest for one small seed (default: all)")
+    parser.add_argument(
+        "--no-cache",
+        dest="cache",
+        action="store_false",
+        help="keep no compiled programs in ~/.cache/jaxrl",
+    )
+
+
+def apply_setup(options: dict[str, Any]) -> None:
+    """Call `jaxrl.setup`, and take its flags out of `options`."""
+    setup(cores=options.pop("cores", None), cache=options.pop("cache", True))
+
+
+def add_env_params(parser: Parser) -> None:
+    """The flag for `env_params`."""
+    parser.add_argument(
+        "--env-param",
+        action="append",
+        metavar="NAME=VALUE",
+        help="change a parameter of the environment; may be repeated",
+    )
+
+
+def env_params(options: dict[str, Any]) -> dict[str, Any]:
+    """The parameters by name, taken out of `options`."""
+    params = {}
+    for text in options.pop("env_param", ()):
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            raise UsageError(f"--env-param takes NAME=VALUE, got {text!r}")
+        params[name] = value_of(value)
+    return params
+
+
+def value_of(text: str) -> Any:
+    """A number, true, false, or else the text."""
+    try:
+        return number(text)
+    except ValueError:
+        return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def add_settings(parser: Parser, agent: Agent) -> None:
+    """A flag for each setting that text can give."""
+    group = parser.add_argument_group(f"settings of {type(agent).__name__}")
+    kinds: dict[Any, dict[str, Any]] = {
+        float: {"type": number, "metavar": "X"},
+        int: {"type": number, "metavar": "N"},
+        tuple[int, ...]: {"type": number, "metavar": "N", "nargs": "*"},
+        bool: {"action": argparse.BooleanOptionalAction},
+    }
+    for name, value in agent.settings().items():
+        declared = agent.schema[name]
+        choice = {"metavar": "|".join(declared.choices)} if declared.choices else None
+        if options := kinds.get(declared.kind, choice):
+            default = shown(value).replace(",", " ")
+            group.add_argument(
+                "--" + name.replace("_", "-"),
+                help=f"{declared.help} (default: {default})".replace("%", "%%"),
+                **options,
+            )
