@@ -29,7 +29,8 @@ def median(results: Results, name: str = "steps_per_second") -> float:
 
 
 def speed(results: Results) -> str:
-    return f"{median(results) / 1000:,.0f}k"
+    thousands = median(results) / 1000
+    return f"{thousands:,.{1 if thousands < 10 else 0}f}k"
 
 
 def ratio(top: Results, bottom: Results, name: str = "steps_per_second") -> str:

@@ -43,3 +43,23 @@ TARGETS = {
     for agent, scores in _OTHERS.items()
     for env, score in scores.items()
 }
+
+# Tasks whose runs take minutes. MinAtar has gymnax's PPO scores, or more; MuJoCo the PPO paper's.
+_MINATAR = {"Asterix": 20, "Breakout": 40, "Freeway": 58, "SpaceInvaders": 131}
+_MUJOCO = {"HalfCheetah": 3600, "Hopper": 2330, "Walker2d": 3460}
+LONG_TARGETS = {
+    **{
+        (agent, f"{game}-MinAtar"): Target(score, 10_000_000)
+        for agent in ("ppo", "pqn")
+        for game, score in _MINATAR.items()
+    },
+    ("dqn", "Breakout-MinAtar"): Target(15, 5_000_000),
+    **{
+        ("ppo", f"gymnasium/{task}-v5"): Target(score, 1_000_000) for task, score in _MUJOCO.items()
+    },
+    ("sac", "gymnasium/HalfCheetah-v5"): Target(3000, 100_000),
+    ("ppo", "gymnasium/LunarLander-v3"): Target(200, 1_000_000),
+    ("ppo", "playground/CartpoleBalance"): Target(900, 2_000_000),
+    ("ppo", "brax/inverted_pendulum"): Target(900, 1_000_000),
+    ("ppo", "MemoryChain-bsuite"): Target(0.99, 100_000),
+}

@@ -7,10 +7,11 @@ from operator import attrgetter
 
 import jax
 import numpy as np
-from workloads import DQN, ENV, HIDDEN, PPO, Job
+from workloads import HIDDEN, Job
 
 import jaxrl
 from jaxrl.experiments.devices import devices_for, over_seeds
+from jaxrl.networks import convolution
 
 
 def make_agent(job: Job) -> jaxrl.Agent:
@@ -23,10 +24,14 @@ def make_agent(job: Job) -> jaxrl.Agent:
         "normalize_rewards": False,
     }
     if job.agent == "ppo":
-        return jaxrl.PPO(**common, **PPO, value_clip=0.2, entropy_coef=0.01)
+        return jaxrl.PPO(**common | job.shape, value_clip=0.2, entropy_coef=0.01)
     plain = {"double": False, "dueling": False, "n_step": 1, "max_grad_norm": math.inf}
     return jaxrl.DQN(
-        **common, **DQN, **plain, buffer_size=job.buffer_size, warmup_steps=0, target_period=500
+        **common | job.shape,
+        **plain,
+        buffer_size=job.buffer_size,
+        warmup_steps=0,
+        target_period=500,
     )
 
 
@@ -97,5 +102,7 @@ if __name__ == "__main__":
     job = Job.from_command_line()
     if job.cores != "all":
         jaxrl.setup(cores=1 if job.cores == "one" else None, cache=False)
-    through = through_train if job.interface == "train" else through_scan
-    through(job, make_agent(job), jaxrl.make_env(ENV))
+    if job.interface == "lax":
+        convolution.by_slices = convolution.by_lax
+    through = through_train if job.interface in ("train", "lax") else through_scan
+    through(job, make_agent(job), jaxrl.make_env(job.env))

@@ -17,7 +17,8 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("page", EXAMPLES)
-def test_the_examples_run(page, monkeypatch):
+def test_the_examples_run(page, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(jaxrl, "setup", lambda: None)  # This process is set up.
     names = {"__name__": __name__}
     exec("\n".join(EXAMPLES[page]), names)

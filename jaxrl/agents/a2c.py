@@ -5,13 +5,13 @@ from typing import Any
 from jax import Array
 
 from jaxrl import blocks
-from jaxrl.agents.bases import ActorCritic, Samples, check_n_step, single_step
+from jaxrl.agents.bases import ActorCritic, Samples, WithTrunk, check_n_step, single_step
 from jaxrl.core import Metrics, TrainState, Trajectory, setting
 from jaxrl.core.ranges import NON_NEGATIVE, UNIT
 from jaxrl.errors import UsageError
 
 
-class A2C(ActorCritic):
+class A2C(WithTrunk, ActorCritic):
     """Advantage actor-critic: one gradient step a rollout, on n-step or λ-returns."""
 
     num_envs: int = 16
@@ -19,6 +19,11 @@ class A2C(ActorCritic):
     gae_lambda: float = setting(0.95, "λ of the generalised advantage; 1 for n-step returns", UNIT)
     n_step: int = setting(0, "most rewards in a return; 0 for all the rollout has", NON_NEGATIVE)
     normalize_advantages: bool = setting(False, "standardise the advantages of each gradient step")
+    share_torso: bool = setting(False, "one torso for the actor and the critic, as with memory")
+
+    @property
+    def has_trunk(self) -> bool:
+        return self.share_torso or self.recurrent
 
     def validate(self) -> None:
         super().validate()

@@ -1,7 +1,7 @@
 """Asynchronous advantage actor-critic (Mnih et al. 2016), with the workers in a fixed order."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -33,6 +33,11 @@ class A3C(A2C):
     optimizer: Callable[[Any], optax.GradientTransformation] = blocks.rmsprop
     workers: int = setting(0, "workers that share the environments; 0 for one each", NON_NEGATIVE)
 
+    # A trunk is not among its settings.
+    memory: ClassVar = "none"  # type: ignore[misc]
+    memory_size: ClassVar = 0  # type: ignore[misc]
+    share_torso: ClassVar = False  # type: ignore[misc]
+
     @property
     def worker_count(self) -> int:
         """How many workers there are."""
@@ -49,12 +54,12 @@ class A3C(A2C):
         copies = jax.tree.map(lambda x: jnp.broadcast_to(x, (self.worker_count, *x.shape)), params)
         return params, Learner(opt_state, copies)
 
-    def distribution(self, state: TrainState, carry: Any, obs: Array) -> tuple[Any, Any]:
+    def distribution(self, state: TrainState, carry: Any, obs: Any) -> tuple[Any, Any]:
         """Each environment follows its worker's copy. With no learner, all are the shared one."""
         if state.learner is None:
             return super().distribution(state, carry, obs)
 
-        def of_worker(copy: Any, obs: Array) -> Any:
+        def of_worker(copy: Any, obs: Any) -> Any:
             return self.distribution(state.replace(params=copy, learner=None), None, obs)[0]
 
         policies = jax.vmap(of_worker)(state.learner.copies, self._by_worker(obs, axis=0))

@@ -35,7 +35,7 @@ class DDPG(ReplayActorCritic):
         """The network from features to actions within ±1."""
         assert isinstance(spaces.action, Box)
         bias = not self.is_tabular(spaces)
-        return DeterministicPolicy(self.make_torso(), spaces.action.size, bias=bias)
+        return DeterministicPolicy(self.for_actor(self.make_torso()), spaces.action.size, bias=bias)
 
     def init(self, spaces: Spaces, key: Array) -> tuple[Any, Any]:
         params, learner = super().init(spaces, key)
@@ -43,11 +43,11 @@ class DDPG(ReplayActorCritic):
             params = params | {"parameter_std": jnp.float32(_FIRST_PARAMETER_STD)}
         return params, learner.replace(target_params=params)
 
-    def mu(self, params: Any, state: TrainState, obs: Array) -> Array:
+    def mu(self, params: Any, state: TrainState, obs: Any) -> Array:
         """The actions μ(s) under `params`, `[B, dimensions]`."""
         return self.apply(self.actor(state.spaces), params["actor"], state, obs)
 
-    def distribution(self, state: TrainState, carry: Any, obs: Array) -> tuple[Any, Any]:
+    def distribution(self, state: TrainState, carry: Any, obs: Any) -> tuple[Any, Any]:
         return blocks.Gaussian(self.mu(state.params, state, obs), jnp.log(self.noise_std)), carry
 
     def noise_process(self) -> blocks.NoiseProcess | None:
@@ -58,13 +58,13 @@ class DDPG(ReplayActorCritic):
             return blocks.HeldKey.start()
         return super().initial_carry(spaces)
 
-    def explore(self, state: TrainState, carry: Any, obs: Array, key: Array) -> tuple[Any, ...]:
+    def explore(self, state: TrainState, carry: Any, obs: Any, key: Array) -> tuple[Any, ...]:
         if self.noise != "parameter":
             return super().explore(state, carry, obs, key)
 
-        def perturbed(key: Array, obs: Array) -> Array:
+        def perturbed(key: Array, obs: Any) -> Array:
             actor = blocks.perturb(state.params["actor"], key, state.params["parameter_std"])
-            return self.mu({"actor": actor}, state, obs[None])[0]
+            return self.mu({"actor": actor}, state, jax.tree.map(lambda leaf: leaf[None], obs))[0]
 
         keys, carry = carry.next(key)  # One perturbation for each environment and episode.
         return jax.vmap(perturbed)(keys, obs), carry, None

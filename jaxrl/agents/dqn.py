@@ -52,10 +52,6 @@ class DQN(QAgent, ReplayAgent):
         params, opt_state = super().init(spaces, key)
         return params, Learner(opt_state, params, self.empty_memory(spaces))
 
-    def q_quantiles(self, params: Any, state: TrainState, obs: Array) -> Array:
-        """The quantiles of Q(s, ·) under `params`, `[B, quantiles, actions]`."""
-        return self.apply(self.network(state.spaces), params, state, obs)
-
     def loss(self, params: Any, state: TrainState, batch: Batch) -> tuple[Array, Metrics]:
         """The loss of `params` on one batch, its diagnostics, and each sample's `td_error`."""
         target_params = params if self.target == "none" else state.learner.target_params

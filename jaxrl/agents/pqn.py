@@ -1,14 +1,23 @@
 """The parallelised Q-network (Gallici et al. 2025)."""
 
+from typing import Any
+
 from jax import Array
 
 from jaxrl import blocks
-from jaxrl.agents.bases import QAgent, Samples, check_minibatches, minibatch_steps
+from jaxrl.agents.bases import (
+    QAgent,
+    Samples,
+    WithTrunk,
+    check_minibatches,
+    in_blocks,
+    minibatch_steps,
+)
 from jaxrl.core import Metrics, TrainState, Trajectory, setting
 from jaxrl.core.ranges import COUNT, UNIT
 
 
-class PQN(QAgent):
+class PQN(WithTrunk, QAgent):
     """Parallelised Q-network: Q(λ) on many environments, kept stable by LayerNorm."""
 
     num_envs: int = 16
@@ -24,10 +33,14 @@ class PQN(QAgent):
 
     def batch(self, state: TrainState, trajectory: Trajectory) -> Samples:
         """The trajectory as `T·N` samples with their targets."""
-        steps = trajectory.flat()
+        steps = self.flat_steps(state, trajectory)
+
+        def q(obs: Any) -> Array:
+            return self.q(state.params, state, self.encode(state, None, obs)[0])
+
         target = blocks.q_lambda(
             trajectory.reward / self.reward_scale(state),
-            self.q(state.params, state, steps.next_obs).reshape(*trajectory.reward.shape, -1),
+            in_blocks(q, steps.next_obs).reshape(*trajectory.reward.shape, -1),
             terminated=trajectory.terminated,
             truncated=trajectory.truncated,
             gamma=self.gamma,

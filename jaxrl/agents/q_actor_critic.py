@@ -22,28 +22,30 @@ class QActorCritic(ActorCritic):
     learning_rate: float = 3e-4
     subtract_value: bool = setting(True, "weigh by Q(s, a) − V(s) instead")
 
+    action_spaces = (Discrete, Box)
+
     def critic(self, spaces: Spaces) -> nn.Module:
         """The network to Q(s, ·) for discrete actions, or to Q(s, a) for continuous ones."""
         if isinstance(spaces.action, Discrete):
             return QNetwork(self.make_torso(), spaces.action.n, bias=not self.is_tabular(spaces))
-        return ActionValueNetwork(self.make_mlp(self.bias_spread(spaces)), self.torso)
+        return ActionValueNetwork(self.make_mlp(self.bias_spread(spaces)), self.make_encoder())
 
     def init_critic(self, spaces: Spaces, key: Array) -> Any:
         if isinstance(spaces.action, Discrete):
             return super().init_critic(spaces, key)
-        action = jnp.zeros((1, spaces.action.size), jnp.float32)
+        action = jnp.zeros((1, *spaces.action.agent_spec.shape), jnp.float32)
         return self.init_network(self.critic(spaces), spaces, key, action)
 
-    def q(self, params: Any, state: TrainState, obs: Array, action: Array) -> Array:
+    def q(self, params: Any, state: TrainState, obs: Any, action: Array) -> Array:
         """Q(s, a) under `params`, `[B]`."""
         if isinstance(state.spaces.action, Discrete):
             return blocks.select(self._all_q(params, state, obs), action)
         return self.apply(self.critic(state.spaces), params["critic"], state, obs, action)
 
-    def value(self, state: TrainState, carry: Any, obs: Array) -> Array:
+    def value(self, state: TrainState, carry: Any, obs: Any) -> Array:
         return self.q(state.params, state, obs, self.distribution(state, carry, obs)[0].mode())
 
-    def baseline(self, state: TrainState, obs: Array) -> Array:
+    def baseline(self, state: TrainState, obs: Any) -> Array:
         """V = Σₐ π·Q, `[B]`. For continuous actions, Q of the mean action stands in for it."""
         if isinstance(state.spaces.action, Box):
             return self.value(state, None, obs)
@@ -75,5 +77,5 @@ class QActorCritic(ActorCritic):
     ) -> tuple[TrainState, Metrics]:
         return single_step(self, state, self.batch(state, trajectory, key))
 
-    def _all_q(self, params: Any, state: TrainState, obs: Array) -> Array:
+    def _all_q(self, params: Any, state: TrainState, obs: Any) -> Array:
         return self.apply(self.critic(state.spaces), params["critic"], state, obs)[:, 0]

@@ -43,13 +43,13 @@ class SAC(ReplayActorCritic):
     def actor(self, spaces: Spaces) -> nn.Module:
         """The network from features to a `SquashedGaussian`."""
         assert isinstance(spaces.action, Box)
-        torso, bias = self.make_torso(), not self.is_tabular(spaces)
+        torso, bias = self.for_actor(self.make_torso()), not self.is_tabular(spaces)
         return GaussianPolicy(torso, spaces.action.size, std_kind="state", squash=True, bias=bias)
 
     def init_actor(self, spaces: Spaces, key: Array) -> Any:
         return {"policy": super().init_actor(spaces, key), "log_temperature_factor": jnp.float32(0)}
 
-    def distribution(self, state: TrainState, carry: Any, obs: Array) -> tuple[Any, Any]:
+    def distribution(self, state: TrainState, carry: Any, obs: Any) -> tuple[Any, Any]:
         params = state.params["actor"]["policy"]
         return self.apply(self.actor(state.spaces), params, state, obs), carry
 

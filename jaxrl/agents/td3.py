@@ -23,6 +23,10 @@ class TD3(DDPG):
 
     critics = 2
 
+    def init(self, spaces: Spaces, key: Array) -> tuple[Any, Any]:
+        params, learner = super().init(spaces, key)
+        return params, learner.replace(steps_since_actor=jnp.int32(0))
+
     def learning_noise(self, spaces: Spaces, key: Array) -> blocks.Noise:
         return spaces.action.noise(key, (self.updates_per_rollout, self.batch_size))
 

@@ -76,15 +76,15 @@ class TDActorCritic(ActorCritic):
     ) -> tuple[Array, Any]:
         """The next traces, and the mean of δ·e without each step's own part, which `loss` has."""
 
-        def eligibility(params: Any, obs: Array, action: Array) -> Array:
-            now, obs = state.replace(params=params), obs[None]
+        def eligibility(params: Any, obs: Any, action: Array) -> Array:
+            now, obs = state.replace(params=params), jax.tree.map(lambda leaf: leaf[None], obs)
             log_prob = self.distribution(now, None, obs)[0].log_prob(action[None])
             return (log_prob + self.value_coef * self.value(now, None, obs))[0]
 
-        def flat_gradient(obs: Array, action: Array) -> Array:
+        def flat_gradient(obs: Any, action: Array) -> Array:
             return ravel_pytree(jax.grad(eligibility)(state.params, obs, action))[0]
 
-        def step(now: tuple[Array, Array], seen: tuple[Array, ...]) -> tuple[Any, None]:
+        def step(now: tuple[Array, Array], seen: tuple[Any, ...]) -> tuple[Any, None]:
             (traces, credit), (obs, action, ended, delta) = now, seen
             decay = jnp.where(ended, 0.0, self.discount * self.trace_lambda)[:, None]
             later = decay * (traces + jax.vmap(flat_gradient)(obs, action))

@@ -1,6 +1,6 @@
 """Trust region policy optimisation (Schulman et al. 2015)."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -28,6 +28,11 @@ class TRPO(A2C):
     kl_coef: float = setting(3.0, "η, the weight of the KL in the penalty form", NON_NEGATIVE)
     epochs: int = setting(4, "passes over each rollout, of the critic or the penalty form", COUNT)
     minibatches: int = setting(8, "gradient steps in each pass", COUNT)
+
+    # The critic's steps would move a shared trunk, and so the policy, past the bound.
+    memory: ClassVar = "none"  # type: ignore[misc]
+    memory_size: ClassVar = 0  # type: ignore[misc]
+    share_torso: ClassVar = False  # type: ignore[misc]
 
     def validate(self) -> None:
         check_minibatches(self)

@@ -4,11 +4,14 @@ from jaxrl.blocks.distributions import (
     Categorical,
     Distribution,
     Gaussian,
+    MultiCategorical,
     Noise,
     SquashedGaussian,
+    restrict,
     select,
 )
 from jaxrl.blocks.exploration import EpsilonGreedy, linear_schedule
+from jaxrl.blocks.frames import Frames
 from jaxrl.blocks.losses import (
     cacla_loss,
     clipped_surrogate_loss,
@@ -62,9 +65,11 @@ __all__ = [
     "Cursor",
     "Distribution",
     "EpsilonGreedy",
+    "Frames",
     "Gaussian",
     "HeldKey",
     "Moments",
+    "MultiCategorical",
     "Noise",
     "NoiseProcess",
     "OrnsteinUhlenbeck",
@@ -99,6 +104,7 @@ __all__ = [
     "policy_gradient_loss",
     "q_lambda",
     "quantile_loss",
+    "restrict",
     "rmsprop",
     "running_return",
     "saturation_loss",

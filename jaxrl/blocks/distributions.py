@@ -14,6 +14,9 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+# The Q or the logit of a masked action. It is finite, so that a probability of 0 cancels it.
+RULED_OUT = -1e30
+
 
 class Noise(struct.PyTreeNode):
     """Standard noise: Gumbel `[..., actions]` for a discrete choice, otherwise normal."""
@@ -42,6 +45,16 @@ def select(values: Array, action: Array) -> Array:
     chex.assert_rank(action, values.ndim - 1)
     # A gather's gradient is a scatter, which is slow; a mask fuses with its neighbours.
     return jnp.where(action[..., None] == jnp.arange(values.shape[-1]), values, 0.0).sum(-1)
+
+
+def restrict(values: Array, mask: Array | None) -> Array:
+    """`values` `[..., actions]`, with those that `mask` forbids `RULED_OUT`.
+
+    A mask that allows nothing, as after the last move of a game, forbids nothing.
+    """
+    if mask is None:
+        return values
+    return jnp.where(mask | ~mask.any(-1, keepdims=True), values, RULED_OUT)
 
 
 class Categorical(struct.PyTreeNode):
@@ -73,6 +86,37 @@ class Categorical(struct.PyTreeNode):
         terms = jnp.exp(mine) * jnp.where(jnp.isneginf(mine), 0.0, mine - theirs)
         # What is added sums to 0, but makes the gradient exactly 0 where the two are equal.
         return (terms + (jnp.exp(theirs) - jnp.exp(mine))).sum(-1)
+
+
+class MultiCategorical(struct.PyTreeNode):
+    """Independent choices among `sizes` options, whose `logits` `[..., Σ sizes]` lie side by side.
+
+    An action is `[..., choices]`, and the noise that samples one `[..., choices, max(sizes)]`.
+    """
+
+    logits: Array
+    sizes: tuple[int, ...] = struct.field(pytree_node=False)
+
+    def sample(self, key: Array | Noise) -> Array:
+        return self._each().sample(key)
+
+    def mode(self) -> Array:
+        return self._each().mode()
+
+    def log_prob(self, action: Array) -> Array:
+        return self._each().log_prob(action).sum(-1)
+
+    def entropy(self) -> Array:
+        return self._each().entropy().sum(-1)
+
+    def kl(self, other: Self) -> Array:
+        """KL(self‖other) in nats, one per batch entry."""
+        return self._each().kl(other._each()).sum(-1)
+
+    def _each(self) -> Categorical:
+        sizes, options = np.array(self.sizes)[:, None], np.arange(max(self.sizes))
+        columns = sizes.cumsum(0) - sizes + np.minimum(options, sizes - 1)
+        return Categorical(jnp.where(options < sizes, self.logits[..., columns], -jnp.inf))
 
 
 class Gaussian(struct.PyTreeNode):

@@ -5,11 +5,11 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxrl.blocks.distributions import Categorical, Noise
+from jaxrl.blocks.distributions import RULED_OUT, Categorical, Noise
 
 
 class EpsilonGreedy(struct.PyTreeNode):
-    """The best action of `q` `[..., actions]`, or with probability ε a uniform one."""
+    """The best action of `q` `[..., actions]`, or with probability ε any that is not ruled out."""
 
     q: Array
     epsilon: Array | float
@@ -32,7 +32,9 @@ class EpsilonGreedy(struct.PyTreeNode):
         first = jax.nn.one_hot(self.mode(), self.q.shape[-1], dtype=bool)
         best = first | (self.q == self.q.max(-1, keepdims=True))
         greedy = best / best.sum(-1, keepdims=True)
-        return (1.0 - self.epsilon) * greedy + self.epsilon / self.q.shape[-1]
+        allowed = first | (self.q > RULED_OUT / 2)
+        uniform = allowed / allowed.sum(-1, keepdims=True)
+        return (1.0 - self.epsilon) * greedy + self.epsilon * uniform
 
     def _categorical(self) -> Categorical:
         return Categorical(jnp.log(self.probs()))

@@ -62,6 +62,7 @@ def add_settings(parser: Parser, agent: Agent) -> None:
         float: {"type": number, "metavar": "X"},
         int: {"type": number, "metavar": "N"},
         tuple[int, ...]: {"type": number, "metavar": "N", "nargs": "*"},
+        tuple[str, ...]: {"metavar": "KEY", "nargs": "*"},
         bool: {"action": argparse.BooleanOptionalAction},
     }
     for name, value in agent.settings().items():

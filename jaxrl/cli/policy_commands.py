@@ -16,15 +16,16 @@ from jaxrl.envs import Env
 from jaxrl.errors import UsageError
 from jaxrl.experiments import Run, Sweep
 from jaxrl.experiments.programs import evaluation_key
+from jaxrl.experiments.schedule import default_episodes
 from jaxrl.experiments.storage.parts import remade
 from jaxrl.text import assignments
 
 
 def evaluate(parser: Parser, arguments: Sequence[str]) -> int:
     """Score the stored policies, on their environment or on a changed one."""
-    parser.add_number("--episodes", "episodes per seed (default: 100)")
+    parser.add_number("--episodes", "episodes per seed (default: 100; 10 on the host)")
     run, env, options = _open(parser, arguments, "only this seed (default: all)", plays=True)
-    episodes, greedy = options.get("episodes", 100), "sample" not in options
+    episodes, greedy = default_episodes(options.get("episodes"), env), "sample" not in options
     chosen = [_position(run, options)] if "seed" in options else range(len(run.seeds))
     returns = np.full(len(run.seeds), np.nan)
     for index in filter(run.healthy.__getitem__, chosen):

@@ -125,7 +125,10 @@ def _add_run_flags(parser: Parser, steps: int) -> None:
     parser.add_number("--steps", f"environment steps per seed (default: {steps})")
     parser.add_number("--seeds", "how many seeds to train at once (default: 1)")
     parser.add_number("--first-seed", "the first of the consecutive seeds (default: 0)")
-    parser.add_number("--eval-episodes", "greedy episodes per seed in an evaluation (default: 100)")
+    parser.add_number(
+        "--eval-episodes",
+        "greedy episodes per seed in an evaluation (default: 100; 10 on the host)",
+    )
     parser.add_number("--eval-every", "steps between evaluations; 0 for only the final one")
     parser.add_number("--log-every", "steps between rows of the log (default: steps / 100)")
     flags.add_env_params(parser)

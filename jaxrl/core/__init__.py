@@ -1,10 +1,9 @@
 """The pure core: agents, train states, and the functions over them."""
 
-from jaxrl.core.acting import rollout
 from jaxrl.core.agent import Activation, Agent, Metrics
 from jaxrl.core.clock import Clock, Count
 from jaxrl.core.evaluation import evaluate
-from jaxrl.core.learning import init, step, update
+from jaxrl.core.learning import init, rollout, step, update
 from jaxrl.core.policies import Policy, policy
 from jaxrl.core.ranges import Range
 from jaxrl.core.settings import setting

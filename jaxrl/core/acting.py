@@ -13,11 +13,13 @@ from jax import Array
 
 from jaxrl.blocks import any_in_batch, where
 from jaxrl.core.agent import Agent
-from jaxrl.core.checks import check_spaces, check_state, check_trainable, initial_carries
+from jaxrl.core.checks import (
+    check_rollout,
+    initial_carries,
+)
 from jaxrl.core.state import Episodes, TrainState
 from jaxrl.core.trajectory import PART_LENGTH, Trajectory
 from jaxrl.envs import Env
-from jaxrl.errors import UsageError
 
 
 def start_episodes(agent: Agent, env: Env, key: Array) -> Episodes:
@@ -28,7 +30,7 @@ def start_episodes(agent: Agent, env: Env, key: Array) -> Episodes:
 
 
 def choose(
-    agent: Agent, state: TrainState, carry: Any, obs: Array, key: Any
+    agent: Agent, state: TrainState, carry: Any, obs: Any, key: Any
 ) -> tuple[Array, Array, Any, Any]:
     """Actions in the agent's units and in the environment's, the next carry, and the extras."""
     action, carry, extras = agent.act(state, carry, obs, key)
@@ -41,16 +43,9 @@ def restart(ended: Array, fresh: Any, current: Any) -> Any:
 
 
 @jax.jit
-def rollout(agent: Agent, env: Env, state: TrainState) -> tuple[TrainState, Trajectory]:
-    """Act for `agent.rollout_length` steps in each environment, going on from the last rollout.
-
-    For an agent with `whole_episodes`, each environment then goes on to the end of its episode.
-    """
-    check_trainable(agent, env)
-    check_state(agent, state)
-    check_spaces(state.spaces, env)
-    if (start := state.episodes) is None:
-        raise UsageError("this state has no environments, since jaxrl.init was given only spaces")
+def compiled_rollout(agent: Agent, env: Env, state: TrainState) -> tuple[TrainState, Trajectory]:
+    """`jaxrl.rollout` for an environment in JAX."""
+    start = check_rollout(agent, env, state)
     state = state.replace(spaces=env.spaces)
     if agent.whole_episodes:
         key, parts_key = jax.random.split(state.key)
@@ -87,7 +82,9 @@ def _run(
             extras=extras,
         )
         moved = (env_state, outcome.obs)
-        if not env.resets_itself:
+        if env.costly_reset:
+            moved = _reset_if_needed(env, step.ended, fresh, moved)
+        elif not env.resets_itself:
             moved = restart(step.ended, fresh, moved)
         after = (*moved, restart(step.ended, fresh_carry, carry))
         if owed is not None:
@@ -103,12 +100,25 @@ def _run(
     return Episodes(*last, totals=totals), trajectory, owed
 
 
+def _reset_if_needed(env: Env, ended: Array, keys: Array, moved: Any) -> Any:
+    return jax.lax.cond(
+        any_in_batch(ended.any()),
+        lambda: restart(ended, jax.vmap(env.reset)(keys), moved),
+        lambda: moved,
+    )
+
+
+def whole_episode_parts(agent: Agent, env: Env) -> int:
+    """How many parts the longest rollout of whole episodes has."""
+    assert env.episode_bound is not None
+    return -(-(agent.rollout_length - 1 + env.episode_bound) // PART_LENGTH)
+
+
 def _whole_episodes(
     agent: Agent, env: Env, state: TrainState, start: Episodes, key: Array
 ) -> tuple[Episodes, Trajectory]:
     """Run part after part while any environment needs one, so that cost follows the real steps."""
-    assert env.episode_bound is not None
-    parts = -(-(agent.rollout_length - 1 + env.episode_bound) // PART_LENGTH)
+    parts = whole_episode_parts(agent, env)
 
     @jax.jit  # So that it is traced once.
     def run_part(index: Array, episodes: Episodes, owed: Array) -> tuple[Episodes, Any, Array]:
@@ -137,7 +147,9 @@ def _draw_ahead(agent: Agent, env: Env, key: Array, length: int) -> tuple[Array,
     batch = (length, agent.num_envs)
     keys = jax.random.split(key, 2 + 2 * length * agent.num_envs)
     step_keys, reset_keys = keys[2:].reshape(2, *batch)
-    fresh = None if env.resets_itself else jax.vmap(jax.vmap(env.reset))(reset_keys)
+    fresh = reset_keys if env.costly_reset else None
+    if not (env.resets_itself or env.costly_reset):
+        fresh = jax.vmap(jax.vmap(env.reset))(reset_keys)
     if type(agent).act is Agent.act and agent.noise_process() is None:
         noise: Any = env.spaces.action.noise(keys[1], batch)
     else:  # These may draw anything, so they get real keys.

@@ -4,18 +4,20 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
 from jaxrl import blocks
-from jaxrl.core.ranges import COUNT, LIMIT, NON_NEGATIVE, UNIT
+from jaxrl.core.ranges import COUNT, LIMIT, NON_NEGATIVE, POSITIVE, UNIT
 from jaxrl.core.settings import Settings, setting
 from jaxrl.core.state import TrainState
 from jaxrl.core.trajectory import Trajectory
-from jaxrl.envs import Box, Discrete, Space, Spaces
+from jaxrl.envs import Box, Discrete, MultiDiscrete, Space, Spaces
+from jaxrl.envs.spaces import MASK
 from jaxrl.errors import UsageError
-from jaxrl.networks import MLP
+from jaxrl.networks import MLP, Without
 
 Activation = Literal["tanh", "relu", "elu", "gelu", "swish"]
 Metrics = dict[str, Array]
@@ -38,6 +40,8 @@ class Agent(Settings):
     rollout_length: int = setting(1, "steps of each environment between updates", COUNT)
     normalize_observations: bool = setting(False, "standardise observations by running statistics")
     normalize_rewards: bool = setting(False, "divide rewards by the running size of the return")
+    reward_clip: float | None = setting(None, "learn from rewards clipped to ± this", POSITIVE)
+    convolve: bool = setting(True, "put convolutions before the hidden layers, for images")
     hidden: tuple[int, ...] = setting((64, 64), "widths of the hidden layers; none is linear")
     activation: Activation = setting("tanh", "activation of the hidden layers")
     layer_norm: bool = setting(False, "normalise each hidden layer before its activation")
@@ -46,8 +50,7 @@ class Agent(Settings):
         blocks.adam, "makes an optax optimiser from a learning rate"
     )
 
-    action_spaces: ClassVar[tuple[type, ...]] = (Discrete, Box)
-    recurrent: ClassVar[bool] = False
+    action_spaces: ClassVar[tuple[type, ...]] = (Discrete, MultiDiscrete, Box)
     whole_episodes: ClassVar[bool] = False
 
     def init(self, spaces: Spaces, key: Array) -> tuple[Any, Any]:
@@ -55,7 +58,7 @@ class Agent(Settings):
         raise NotImplementedError
 
     def distribution(
-        self, state: TrainState, carry: Any, obs: Array
+        self, state: TrainState, carry: Any, obs: Any
     ) -> tuple[blocks.Distribution, Any]:
         """The distribution over actions for `obs` `[N, ...]`, and the next `carry`."""
         raise NotImplementedError
@@ -66,7 +69,7 @@ class Agent(Settings):
         """Learn from `trajectory`. Metrics are scalars: floats to average, integers to sum."""
         raise NotImplementedError
 
-    def act(self, state: TrainState, carry: Any, obs: Array, key: Any) -> tuple[Array, Any, Any]:
+    def act(self, state: TrainState, carry: Any, obs: Any, key: Any) -> tuple[Array, Any, Any]:
         """Sampled actions `[N, ...]` in the agent's units, the next `carry`, and the extras."""
         distribution, carry = self.distribution(state, carry, obs)
         if (process := self.noise_process()) is not None:
@@ -92,7 +95,7 @@ class Agent(Settings):
             )
         return process.start(spaces.action.size)
 
-    def value(self, state: TrainState, carry: Any, obs: Array) -> Array:
+    def value(self, state: TrainState, carry: Any, obs: Any) -> Array:
         """V, or Q of the greedy action, `[N]`, in units of `reward_scale`."""
         raise UsageError(f"{type(self).__name__} has no critic, so its policy has no value")
 
@@ -114,17 +117,35 @@ class Agent(Settings):
             )
 
     @property
+    def recurrent(self) -> bool:
+        """Whether the policy needs its carry to act."""
+        return False
+
+    @property
+    def unseen(self) -> tuple[str, ...]:
+        """The keys of the observation that the policy does without."""
+        return ()
+
+    @property
     def steps_per_rollout(self) -> int:
         """The steps of one rollout over all environments; with whole episodes, the fewest."""
         return self.num_envs * self.rollout_length
 
     def make_mlp(self, bias_spread: float = 0.0) -> nn.Module:
-        """The dense layers that `hidden`, `activation` and `layer_norm` describe."""
-        return MLP(self.hidden, self.activation, self.layer_norm, bias_spread)
+        """The layers that `hidden`, `activation`, `layer_norm` and `convolve` describe."""
+        return MLP(self.hidden, self.activation, self.layer_norm, bias_spread, self.convolve)
 
     def make_torso(self, bias_spread: float = 0.0) -> nn.Module:
         """The user's `torso`, or else the dense layers."""
         return self.make_mlp(bias_spread) if self.torso is None else self.torso
+
+    def make_encoder(self) -> nn.Module:
+        """What a network of observations and actions puts the observations through first."""
+        return self.make_mlp().clone(hidden=()) if self.torso is None else self.torso
+
+    def for_actor(self, torso: nn.Module) -> nn.Module:
+        """`torso`, kept from the `unseen` parts of the observation."""
+        return Without(torso, self.unseen) if self.unseen else torso
 
     def is_tabular(self, spaces: Spaces) -> bool:
         """Whether a head sits right on one-hot observations, and so should have no bias."""
@@ -132,25 +153,50 @@ class Agent(Settings):
 
     def init_network(self, network: nn.Module, spaces: Spaces, key: Array, *inputs: Array) -> Any:
         """The first parameters of a `network` that takes a batch of features, and `inputs`."""
-        spec = spaces.observation.spec
-        blank = spaces.observation.features(jnp.zeros((1, *spec.shape), spec.dtype))
-        variables = dict(network.init(key, blank, *inputs))
+        return self.parameters(network.init(key, self.blank_features(spaces), *inputs))
+
+    def blank_features(self, spaces: Spaces) -> Any:
+        """What a network takes, for a batch of one."""
+        blank = jax.tree.map(lambda x: jnp.zeros((1, *x.shape), x.dtype), spaces.observation.spec)
+        return spaces.observation.features(blank)
+
+    def parameters(self, variables: Any) -> Any:
+        """The parameters among a network's first `variables`, which must hold nothing else."""
         for collection in variables.keys() - {"params"}:
             raise UsageError(f"a network may hold only parameters, but this one has {collection!r}")
-        return variables["params"]
+        return variables.get("params", {})
 
     def apply(
-        self, network: nn.Module, params: Any, state: TrainState, obs: Array, *inputs: Array
+        self, network: nn.Module, params: Any, state: TrainState, obs: Any, *inputs: Array
     ) -> Any:
-        """The output of `network` for raw observations `[B, ...]`, and any further `inputs`."""
-        return network.apply({"params": params}, self.features(state, obs), *inputs)
+        """The output of `network` for raw observations `[B, ...]`, and any further `inputs`.
 
-    def features(self, state: TrainState, obs: Array) -> Array:
+        If that is a distribution over discrete actions, the masked ones are ruled out.
+        """
+        output = network.apply({"params": params}, self.features(state, obs), *inputs)
+        if isinstance(output, blocks.Categorical | blocks.MultiCategorical):
+            return output.replace(
+                logits=blocks.restrict(output.logits, self.action_mask(state, obs))
+            )
+        return output
+
+    def features(self, state: TrainState, obs: Any) -> Any:
         """Raw observations as networks see them: float32, one-hot if discrete, else normalised."""
-        features = state.spaces.observation.features(obs)
-        if self.normalize_observations and isinstance(state.spaces.observation, Box):
-            return jnp.clip(state.normalizers.obs.standardize(features), -_OBS_CLIP, _OBS_CLIP)
-        return features
+
+        def of_part(space: Space, array: Array, moments: blocks.Moments | None) -> Array:
+            if self.normalize_observations and moments is not None:
+                return jnp.clip(moments.standardize(space.features(array)), -_OBS_CLIP, _OBS_CLIP)
+            return space.features(array)
+
+        return state.spaces.observation.map(of_part, obs, state.normalizers.obs)
+
+    def action_mask(self, state: TrainState, obs: Any) -> Array | None:
+        """Which discrete actions `obs` allows, `[B, actions]`, if it says."""
+        return obs[MASK].astype(bool) if MASK in state.spaces.part_names else None
+
+    def flat_steps(self, state: TrainState, trajectory: Trajectory) -> Trajectory:
+        """The steps as one batch `[T·N, ...]`, with observations that the networks can take."""
+        return trajectory.flat()
 
     def reward_scale(self, state: TrainState) -> Array | float:
         """What to divide raw rewards by before learning from them."""

@@ -11,10 +11,11 @@ import numpy as np
 from jax import Array
 
 from jaxrl.core.agent import Agent
-from jaxrl.core.state import TrainState
+from jaxrl.core.state import Episodes, TrainState
 from jaxrl.core.trajectory import Trajectory
-from jaxrl.envs import Box, Env, Spaces
+from jaxrl.envs import Box, Discrete, Env, MultiDiscrete, Spaces
 from jaxrl.envs.base import LONGEST_EPISODE
+from jaxrl.envs.spaces import MASK
 from jaxrl.errors import UsageError
 
 
@@ -57,16 +58,29 @@ def check_agent_and_env(agent: Agent, env: Env | Spaces) -> None:
     for name, value in agent.settings().items():
         if agent.schema[name].kind is float and np.ndim(value):
             raise UsageError(f"{name} holds several values; give one, or jax.vmap over them")
-    space = (env if isinstance(env, Spaces) else env.spaces).action
+    spaces = env if isinstance(env, Spaces) else env.spaces
+    _check_mask(spaces)
+    space = spaces.action
     if not agent.fits(space):
         fitting = sorted({cls.__name__ for cls in _shipped(Agent) if cls.fits(space)})
-        kind = "discrete"
+        kind = "multiple" if isinstance(space, MultiDiscrete) else "discrete"
         if isinstance(space, Box):
             kind = "continuous" if space.bounded else "unbounded continuous"
         raise UsageError(
             f"{type(agent).__name__} cannot take the {kind} actions {space}; "
             f"agents that can: {', '.join(fitting)}"
         )
+
+
+def _check_mask(spaces: Spaces) -> None:
+    if MASK not in spaces.part_names:
+        return
+    if isinstance(action := spaces.action, Discrete | MultiDiscrete):
+        options = action.n if isinstance(action, Discrete) else sum(action.sizes)
+        if (shape := spaces.observation.spec[MASK].shape) != (options,):
+            raise UsageError(f"{MASK} must have shape {(options,)} for {action}, got {shape}")
+    else:
+        raise UsageError(f"an {MASK} needs discrete actions, not {action}")
 
 
 def check_trainable(agent: Agent, env: Env | Spaces) -> None:
@@ -111,6 +125,16 @@ def check_state(agent: Agent, state: TrainState) -> None:
         )
 
 
+def check_rollout(agent: Agent, env: Env, state: TrainState) -> Episodes:
+    """The episodes that a rollout goes on with, if the three belong together."""
+    check_trainable(agent, env)
+    check_state(agent, state)
+    check_spaces(state.spaces, env)
+    if state.episodes is None:
+        raise UsageError("this state has no environments, since jaxrl.init was given only spaces")
+    return state.episodes
+
+
 def _shapes(tree: Any) -> tuple[list[Any], Any]:
     leaves, structure = jax.tree.flatten(tree)
     return [leaf.shape for leaf in leaves], structure
@@ -120,7 +144,8 @@ def checked_trajectory(agent: Agent, state: TrainState, trajectory: Trajectory) 
     """`trajectory` with float32 rewards and boolean flags, if its shapes are right."""
     steps = (len(trajectory.reward), agent.num_envs)
     shapes = dict.fromkeys(("reward", "terminated", "truncated"), steps)
-    shapes |= dict.fromkeys(("obs", "next_obs"), steps + state.spaces.observation.spec.shape)
+    obs = state.spaces.observation.map(lambda part: steps + part.spec.shape)
+    shapes |= dict.fromkeys(("obs", "next_obs"), obs)
     shapes["action"] = steps + state.spaces.action.agent_spec.shape
     if trajectory.valid is not None:
         if not agent.whole_episodes:
@@ -129,7 +154,7 @@ def checked_trajectory(agent: Agent, state: TrainState, trajectory: Trajectory) 
             )
         shapes["valid"] = steps
     for name, shape in shapes.items():
-        if (found := getattr(trajectory, name).shape) != shape:
+        if (found := jax.tree.map(jnp.shape, getattr(trajectory, name))) != shape:
             raise UsageError(
                 f"trajectory.{name} must have shape {shape}, [time, num_envs, ...], got {found}"
             )

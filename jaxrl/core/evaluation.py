@@ -5,12 +5,16 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jaxrl.core import hosting
 from jaxrl.core.checks import check_agent_and_env, check_spaces, initial_carries, typed_key
 from jaxrl.core.policies import Policy
 from jaxrl.core.ranges import COUNT, Range
-from jaxrl.envs import Env
+from jaxrl.envs import Env, HostEnv
+
+MAX_STEPS = 100_000
 
 
 def evaluate(
@@ -20,7 +24,7 @@ def evaluate(
     episodes: int = 100,
     *,
     greedy: bool = True,
-    max_steps: int = 100_000,
+    max_steps: int = MAX_STEPS,
 ) -> Array:
     """The undiscounted return of each episode, `[episodes]`, in the environment's units.
 
@@ -32,6 +36,12 @@ def evaluate(
     check_spaces(policy.state.spaces, env)
     episodes = COUNT.integer("episodes", episodes)
     max_steps = Range(1, 2**31, "[)").integer("max_steps", max_steps)
+    if isinstance(env, HostEnv):
+        hosting.refuse_tracers(env, policy, key)
+        agent, state = jax.device_put((policy.agent, policy.state.replace(key=typed_key(key))))
+        act = hosting.bound(hosting.exploit if greedy else hosting.explore, agent, state)
+        seeds = np.asarray(hosting.reset_seeds(state.key, episodes))
+        return jnp.asarray(hosting.play(agent, env, act, seeds, max_steps))
     return _evaluate(policy, env, typed_key(key), max_steps, episodes, greedy)
 
 
@@ -50,7 +60,9 @@ def _evaluate(
         keys = jax.random.split(jax.random.fold_in(run_key, time), 1 + episodes)
         action, carry = policy.step_batch(carry, obs, None if greedy else keys[0])
         env_state, outcome = jax.vmap(env.step)(keys[1:], env_state, env.spaces.action.clip(action))
-        finite = jnp.isfinite(obs).reshape(episodes, -1).all(-1) & jnp.isfinite(outcome.reward)
+        finite = jnp.isfinite(outcome.reward)
+        for leaf in jax.tree.leaves(obs):
+            finite &= jnp.isfinite(leaf).reshape(episodes, -1).all(-1)
         returns += jnp.where(running, jnp.where(finite, outcome.reward, jnp.nan), 0.0)
         running &= finite & ~(outcome.terminated | outcome.truncated)
         return time + 1, running, returns, env_state, outcome.obs, carry

@@ -2,6 +2,7 @@
 
 from typing import Self
 
+import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
@@ -54,7 +55,8 @@ class Fault(struct.PyTreeNode):
 def _look(seen: tuple[Array, Array], part: Trajectory) -> tuple[Array, Array]:
     """Count steps up to the first time at which a number is not finite, and note if one is."""
     (steps, spoiled), (length, num_envs) = seen, part.reward.shape
-    emitted = (part.obs, part.next_obs, part.reward)
+    leaves = jax.tree.leaves((part.obs, part.next_obs, part.reward))
+    emitted = [leaf for leaf in leaves if jnp.issubdtype(leaf.dtype, jnp.floating)]
     finite = jnp.isfinite(jnp.concatenate([x.reshape(length, -1) for x in emitted], axis=1))
     time = jnp.arange(length, dtype=jnp.int32)[:, None]
     first_bad = jnp.where(finite, length, time).min()

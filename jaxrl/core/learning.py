@@ -1,4 +1,4 @@
-"""`init`, `update` and `step`: the work around an agent that is the same for all of them."""
+"""`init`, `rollout`, `update` and `step`: the work that is the same for every agent."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl.blocks import Cursor, Moments, running_return
-from jaxrl.core.acting import rollout, start_episodes
+from jaxrl.core import hosting
+from jaxrl.core.acting import compiled_rollout, start_episodes
 from jaxrl.core.agent import Agent, Metrics
 from jaxrl.core.checks import (
     check_state,
@@ -21,7 +22,7 @@ from jaxrl.core.faults import Fault
 from jaxrl.core.ranges import Range
 from jaxrl.core.state import Normalizers, TrainState
 from jaxrl.core.trajectory import Trajectory
-from jaxrl.envs import Env, Spaces
+from jaxrl.envs import Env, HostEnv, Space, Spaces
 
 
 def init(agent: Agent, env: Env | Spaces, key: Array, *, steps: Any) -> TrainState:
@@ -51,7 +52,7 @@ def init_unchecked(agent: Agent, env: Env | Spaces, key: Array, budget: Count) -
         params=params,
         learner=learner,
         normalizers=Normalizers(
-            obs=Moments.empty(spaces.observation.spec.shape),
+            obs=spaces.observation.map(_empty_moments),
             returns=Moments.empty(),
             discounted_return=jnp.zeros(agent.num_envs, jnp.float32),
         ),
@@ -64,6 +65,20 @@ def init_unchecked(agent: Agent, env: Env | Spaces, key: Array, budget: Count) -
         fault=Fault.none(),
         recent_episode=jnp.zeros(2, jnp.float32),
     )
+
+
+def _empty_moments(space: Space) -> Moments | None:
+    return None if space.moments_shape is None else Moments.empty(space.moments_shape)
+
+
+def rollout(agent: Agent, env: Env, state: TrainState) -> tuple[TrainState, Trajectory]:
+    """Act for `agent.rollout_length` steps in each environment, going on from the last rollout.
+
+    For an agent with `whole_episodes`, each environment then goes on to the end of its episode.
+    """
+    if isinstance(env, HostEnv):
+        return hosting.rollout(agent, env, state)
+    return compiled_rollout(agent, env, state)
 
 
 @jax.jit
@@ -80,8 +95,11 @@ def update(agent: Agent, state: TrainState, trajectory: Trajectory) -> tuple[Tra
 
     # Rewards never reach the policy, so their scale can follow the trajectory at once. The
     # observations' statistics must stay as the rollout saw them until the update is over.
-    state = _track_returns(agent, state.replace(key=key), trajectory)
-    state, metrics = agent.update(state, trajectory, update_key)
+    learned, limit = trajectory, agent.reward_clip
+    if limit is not None:
+        learned = trajectory.replace(reward=jnp.clip(trajectory.reward, -limit, limit))
+    state = _track_returns(agent, state.replace(key=key), learned)
+    state, metrics = agent.update(state, learned, update_key)
     state = _track_observations(agent, state, trajectory)
 
     state = state.replace(
@@ -91,10 +109,26 @@ def update(agent: Agent, state: TrainState, trajectory: Trajectory) -> tuple[Tra
     return _report_episodes(state, trajectory, metrics)
 
 
-@jax.jit
 def step(agent: Agent, env: Env, state: TrainState) -> tuple[TrainState, Metrics]:
     """One `rollout` and its `update`: `agent.steps_per_rollout` environment steps."""
-    return update(agent, *rollout(agent, env, state))
+    if isinstance(env, HostEnv):
+        return update(agent, *hosting.rollout(agent, env, state))
+    return _compiled_step(agent, env, state)
+
+
+@jax.jit
+def _compiled_step(agent: Agent, env: Env, state: TrainState) -> tuple[TrainState, Metrics]:
+    return update(agent, *compiled_rollout(agent, env, state))
+
+
+def step_shapes(agent: Agent, env: Env, state: TrainState) -> tuple[Trajectory, Metrics]:
+    """The shapes of a step's trajectory and metrics, for any environment."""
+    if isinstance(env, HostEnv):
+        collected = jax.eval_shape(hosting.blank_collection, agent, env, state)
+        trajectory = hosting.finish.eval_shape(agent, state, collected)[2]
+    else:
+        trajectory = compiled_rollout.eval_shape(agent, env, state)[1]
+    return trajectory, update.eval_shape(agent, state, trajectory)[1]
 
 
 def _track_returns(agent: Agent, state: TrainState, trajectory: Trajectory) -> TrainState:
@@ -110,9 +144,15 @@ def _track_returns(agent: Agent, state: TrainState, trajectory: Trajectory) -> T
 
 def _track_observations(agent: Agent, state: TrainState, trajectory: Trajectory) -> TrainState:
     def add(old: Normalizers, part: Trajectory) -> Normalizers:
-        return old.replace(
-            obs=old.obs.add(part.obs.astype(jnp.float32), state.axis_name, part.valid)
-        )
+        def of_part(space: Space, moments: Moments | None, obs: Array) -> Moments | None:
+            if moments is None:
+                return None
+            valid, samples = part.valid, obs.shape[: obs.ndim - moments.mean.ndim]
+            if valid is not None:  # Each pixel of an image is a sample.
+                valid = jnp.broadcast_to(jnp.expand_dims(valid, range(2, len(samples))), samples)
+            return moments.add(space.features(obs), state.axis_name, valid)
+
+        return old.replace(obs=state.spaces.observation.map(of_part, old.obs, part.obs))
 
     return _track(add, state, trajectory) if agent.normalize_observations else state
 

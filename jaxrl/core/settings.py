@@ -51,6 +51,8 @@ class Setting:
         if self.kind == tuple[int, ...]:
             values = value if isinstance(value, list | tuple) or np.ndim(value) else [value]
             return tuple((self.range or COUNT).integer(f"each of {self.name}", x) for x in values)
+        if self.kind == tuple[str, ...]:
+            return (value,) if isinstance(value, str) else tuple(value)
         if self.kind is bool:
             if value not in (True, False):
                 raise UsageError(f"{self.name} must be True or False, got {value!r}")

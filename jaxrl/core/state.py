@@ -17,7 +17,7 @@ class Episodes(struct.PyTreeNode):
     """The episodes under way, one in each environment, `[N, ...]`."""
 
     env_state: Any
-    obs: Array
+    obs: Any
     carry: Any
     totals: Array  # `[N, 2]`: the return and the length so far
 
@@ -25,7 +25,7 @@ class Episodes(struct.PyTreeNode):
 class Normalizers(struct.PyTreeNode):
     """Running statistics of the observations, and of the discounted return so far."""
 
-    obs: Moments
+    obs: Any  # In the form of an observation: `Moments`, or None for a part that needs none.
     returns: Moments
     discounted_return: Array
 

@@ -2,14 +2,14 @@
 
 import dataclasses
 import math
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from flax import struct
 from jax import Array
 
 from jaxrl.envs.spaces import Spaces
-from jaxrl.errors import unknown_name
+from jaxrl.errors import UsageError, unknown_name
 
 LONGEST_EPISODE = 2**20
 
@@ -21,6 +21,13 @@ def bound_for(time_limit: Any) -> int | None:
     return max(1024, 2 ** math.ceil(math.log2(np.max(time_limit))))
 
 
+def checked_time_limit(limit: Any) -> np.int32:
+    """A concrete time limit as a leaf."""
+    if isinstance(limit, str) or not (1 <= limit < 2**31 and limit == int(limit)):
+        raise UsageError(f"time_limit must be a whole number in [1, 2³¹), got {limit}")
+    return np.int32(limit)
+
+
 class Outcome(struct.PyTreeNode):
     """What one action led to.
 
@@ -29,8 +36,8 @@ class Outcome(struct.PyTreeNode):
     and the flags are boolean scalars.
     """
 
-    obs: Array
-    next_obs: Array
+    obs: Any
+    next_obs: Any
     reward: Array
     terminated: Array
     truncated: Array
@@ -47,6 +54,9 @@ class Env(struct.PyTreeNode):
     spaces: Spaces
     episode_bound: int | None = struct.field(pytree_node=False, default=None, kw_only=True)
     options: tuple[Any, ...] = struct.field(pytree_node=False, default=(), kw_only=True)
+
+    # Whether a reset costs so much that it should be computed only when an episode ends.
+    costly_reset: ClassVar[bool] = False
 
     @property
     def resets_itself(self) -> bool:
@@ -68,11 +78,18 @@ class Env(struct.PyTreeNode):
             raise unknown_name("environment parameter", name, self.source())
         return self.replace(**changes)
 
+    def with_time_limit(self, changes: dict[str, Any]) -> Self:
+        """`with_params` for an environment whose one parameter is its field `time_limit`."""
+        for name in changes.keys() - {"time_limit"}:
+            raise unknown_name("environment parameter", name, ["time_limit"])
+        limit = checked_time_limit(changes.get("time_limit", vars(self)["time_limit"]))
+        return self.replace(time_limit=limit, episode_bound=bound_for(limit))
+
     def draw(self, state: Any) -> np.ndarray | None:
         """A picture of `state` in RGB bytes, `[height, width, 3]`, if the environment has one."""
         return None
 
-    def reset(self, key: Array) -> tuple[Any, Array]:
+    def reset(self, key: Array) -> tuple[Any, Any]:
         """The state and the observation that start an episode."""
         raise NotImplementedError
 

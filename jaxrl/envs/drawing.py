@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxrl.envs.spaces import Space
@@ -20,8 +21,14 @@ def figure(drawn: Any) -> np.ndarray:
 
 
 def observations(space: Space, episode: Sequence[Any]) -> Iterator[np.ndarray]:
-    """Each observation of an `episode` on one scale: a grid as an image, and else as bars."""
-    values = np.stack([space.features(obs) for obs in episode])
+    """Each observation of an `episode` on one scale: a grid as an image, and else as bars.
+
+    Of a dict it shows the largest part, and of a stack the newest frame.
+    """
+    parts = jax.tree.leaves(space.features(jax.tree.map(lambda *xs: np.stack(xs), *episode)))
+    values = np.asarray(max(parts, key=lambda part: (part.ndim, part.size)))
+    if getattr(space, "stacked", False):
+        values = values[:, -1]
     if values.ndim in (3, 4) and min(values.shape[1:3]) > 1:
         return _grids(values.reshape(*values.shape[:3], -1))
     return _bars(values.reshape(len(values), -1))

@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxrl.envs.base import Env, Outcome, bound_for
+from jaxrl.envs.base import Env, Outcome, bound_for, checked_time_limit
 from jaxrl.envs.spaces import Box, Discrete, Spaces
-from jaxrl.errors import UsageError, unknown_name
+from jaxrl.errors import UsageError
 
 
 class FiniteMDP(Env):
@@ -72,7 +72,7 @@ class FiniteMDP(Env):
             start=first,
             terminal=ends,
             observations=shown,
-            time_limit=_time_limit(time_limit),
+            time_limit=checked_time_limit(time_limit),
             episode_bound=bound_for(time_limit),
         )
 
@@ -84,10 +84,7 @@ class FiniteMDP(Env):
 
     def with_params(self, **changes: Any) -> Self:
         """The MDP with another `time_limit`."""
-        for name in changes.keys() - {"time_limit"}:
-            raise unknown_name("environment parameter", name, ["time_limit"])
-        limit = _time_limit(changes.get("time_limit", self.time_limit))
-        return self.replace(time_limit=limit, episode_bound=bound_for(limit))
+        return self.with_time_limit(changes)
 
     def reset(self, key: Array) -> tuple[Any, Array]:
         position = _draw(key, self.start)
@@ -99,12 +96,6 @@ class FiniteMDP(Env):
         obs, reward = mdp.observations[successor], mdp.rewards[position, action, successor]
         outcome = Outcome(obs, obs, reward, mdp.terminal[successor], time + 1 >= mdp.time_limit)
         return (time + 1, successor), outcome
-
-
-def _time_limit(limit: Any) -> np.int32:
-    if not (1 <= limit < 2**31 and limit == int(limit)):
-        raise UsageError(f"time_limit must be a whole number in [1, 2³¹), got {limit}")
-    return np.int32(limit)
 
 
 def _draw(key: Array, chances: Array) -> Array:

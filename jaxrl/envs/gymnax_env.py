@@ -14,14 +14,12 @@ from jax import Array
 
 from jaxrl.envs import drawing
 from jaxrl.envs.base import Env, Outcome, bound_for
+from jaxrl.envs.foreign_spaces import action_space, as_element, observation_space
 from jaxrl.envs.gymnax_params import free_params, param_names, with_changes
 from jaxrl.envs.identity import ByContent
-from jaxrl.envs.spaces import Box, Discrete, Space, Spaces
+from jaxrl.envs.spaces import Space, Spaces
 from jaxrl.errors import UsageError
 from jaxrl.extras import require
-
-# gymnax writes "no bound" as the largest float32.
-_UNBOUNDED = 1e38
 
 
 class GymnaxEnv(Env):
@@ -36,11 +34,11 @@ class GymnaxEnv(Env):
         """Learn the shapes and dtypes from what `simulator` emits; declared ones can be wrong."""
         name = str(getattr(simulator, "name", type(simulator).__name__))
         held = ByContent(simulator)
-        observation_space, action = simulator.observation_space(params), _action(simulator, params)
+        action = action_space(simulator.action_space(params))
         obs, state = _probe.eval_shape(held, params, action.spec)
         env = cls(
             name=name,
-            spaces=Spaces(_observation(observation_space, obs), action),
+            spaces=Spaces(_observation(simulator, params, obs), action),
             params=params,
             simulator=held,
             state_dtypes=tuple(leaf.dtype for leaf in jax.tree.leaves(state)),
@@ -53,7 +51,7 @@ class GymnaxEnv(Env):
     def with_params(self, **changes: Any) -> Self:
         """The environment with some parameters changed. They may be traced, for `vmap`."""
         params = with_changes(self.params, changes)
-        spaces = self.spaces.replace(action=_action(self.simulator.value, params))
+        spaces = self.spaces.replace(action=action_space(self.simulator.value.action_space(params)))
         bound = _episode_bound(params, self.params, otherwise=self.episode_bound)
         return self.replace(params=params, spaces=spaces, episode_bound=bound)
 
@@ -88,7 +86,7 @@ class GymnaxEnv(Env):
 
     def reset(self, key: Array) -> tuple[Any, Array]:
         obs, state = self.simulator.value.reset(key, self.params)
-        return self._as_state(state), self._as_obs(obs)
+        return self._as_state(state), as_element(self.spaces.observation, obs)
 
     def step(self, key: Array, state: Any, action: Array) -> tuple[Any, Outcome]:
         simulator = self.simulator.value
@@ -101,16 +99,12 @@ class GymnaxEnv(Env):
             obs, state, reward, terminated, _ = simulator.step_env(key, state, action, self.params)
             next_obs, truncated = obs, simulator.is_truncated(state, self.params)
         return self._as_state(state), Outcome(
-            obs=self._as_obs(obs),
-            next_obs=self._as_obs(next_obs),
+            obs=as_element(self.spaces.observation, obs),
+            next_obs=as_element(self.spaces.observation, next_obs),
             reward=jnp.asarray(reward, jnp.float32).reshape(()),
             terminated=jnp.asarray(terminated, bool).reshape(()),
             truncated=jnp.asarray(truncated, bool).reshape(()),
         )
-
-    def _as_obs(self, obs: Array) -> Array:
-        spec = self.spaces.observation.spec
-        return jnp.asarray(obs, spec.dtype).reshape(spec.shape)
 
     def _as_state(self, state: Any) -> Any:
         # Reset and step often differ in weak type, which would cost a second trace.
@@ -163,7 +157,8 @@ def _final_observation_differs(env: GymnaxEnv) -> Array:
         space = env.spaces.action
         action = space.clip(jnp.zeros(space.spec.shape, space.spec.dtype))
         _, outcome = env.step(step_key, env.reset(reset_key)[0], action)
-        same = jnp.allclose(outcome.obs, outcome.next_obs, equal_nan=True)
+        close = functools.partial(jnp.allclose, equal_nan=True)
+        same = jnp.array(jax.tree.leaves(jax.tree.map(close, outcome.obs, outcome.next_obs))).all()
         return ~(same | outcome.terminated | outcome.truncated)
 
     return jax.vmap(differs)(jax.random.split(jax.random.key(0), 8)).any()
@@ -182,30 +177,9 @@ def _stale_final_observation(held: ByContent) -> UsageError:
     )
 
 
-def _observation(declared: Any, emitted: Any) -> Space:
-    from gymnax.environments import spaces
-
-    if not isinstance(emitted, jax.ShapeDtypeStruct):
-        raise UsageError(f"an observation must be one array, not a {type(emitted).__name__}")
-    if isinstance(declared, spaces.Discrete) and emitted.size == 1:
-        return Discrete(int(declared.n))
-    return Box(emitted.shape, emitted.dtype)
-
-
-def _action(simulator: Any, params: Any) -> Space:
-    from gymnax.environments import spaces
-
-    declared = simulator.action_space(params)
-    if isinstance(declared, spaces.Discrete):
-        return Discrete(int(declared.n))
-    if not isinstance(declared, spaces.Box):
-        raise UsageError(f"actions must be Discrete or Box, not {type(declared).__name__}")
-    shape = tuple(int(length) for length in np.atleast_1d(declared.shape))
-
-    def bound(value: Any) -> Any:
-        # numpy compiles nothing, but cannot take a traced parameter.
-        xp = jnp if isinstance(value, jax.core.Tracer) else np
-        value = xp.broadcast_to(xp.asarray(value, np.float32), shape)
-        return xp.where(abs(value) > _UNBOUNDED, xp.copysign(np.float32("inf"), value), value)
-
-    return Box(shape, np.dtype(np.float32), bound(declared.low), bound(declared.high))
+def _observation(simulator: Any, params: Any, emitted: Any) -> Space:
+    space = observation_space(simulator.observation_space(params), emitted)
+    # MinAtar gives its bits as float32, which would make rollouts and replay four times as large.
+    if type(simulator).__module__.startswith("gymnax.environments.minatar."):
+        return space.replace(dtype=np.dtype(bool))
+    return space

@@ -107,7 +107,9 @@ def map_batched(
 def place(tree: Any, axes: Any, devices: Sequence[Any], lanes: np.ndarray | None = None) -> Any:
     """`tree`, or those `lanes` of it, put on the `devices` as `over_seeds` takes and leaves it."""
     if lanes is not None:
-        tree = map_batched(on_host(lambda array: array[lanes]), axes, tree)
+        # A replay buffer is too large to copy for nothing.
+        chosen = slice(len(lanes)) if (lanes == np.arange(len(lanes))).all() else lanes
+        tree = map_batched(on_host(lambda array: array[chosen]), axes, tree)
     if len(devices) == 1:  # Naming the device would make the second chunk compile again.
         return jax.device_put(tree)
     shardings = jax.tree.map(functools.partial(NamedSharding, _mesh(devices)), _specs(axes))

@@ -25,6 +25,8 @@ def export(
     if not isinstance(policy, Policy):
         raise UsageError(f"expected a policy, such as run.policy(0), got {policy!r}")
     inputs = [policy.state.spaces.observation.spec]
+    for key in policy.agent.unseen:
+        del inputs[0][key]
     if policy.agent.recurrent:
         inputs.insert(0, jax.eval_shape(policy.initial_carry))
     one = policy.step if policy.agent.recurrent else policy.act

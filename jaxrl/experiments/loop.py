@@ -10,10 +10,13 @@ import numpy as np
 
 from jaxrl import core
 from jaxrl.core import Count
+from jaxrl.core.learning import step_shapes
+from jaxrl.envs import HostEnv
 from jaxrl.experiments.devices import devices_for, place
+from jaxrl.experiments.host_programs import HostPrograms
 from jaxrl.experiments.lanes import LANE_AXES, Lanes
 from jaxrl.experiments.memory import array_bytes, check_memory
-from jaxrl.experiments.programs import STOPS_PER_CHUNK, Stops, programs
+from jaxrl.experiments.programs import STOPS_PER_CHUNK, Stops, programs, start_shapes
 from jaxrl.experiments.progress import Progress
 from jaxrl.experiments.schedule import Schedule, round_up, stride
 
@@ -36,9 +39,11 @@ class Loop:
         """Compile, and start or go on from `saved`. Repeated lanes fill up to `width`."""
         began, count = time.perf_counter(), len(lanes.seeds)
         self._agent, self._schedule, self._seeds = lanes.agent, schedule, lanes.seeds
-        self.devices = devices_for(width or count, most_devices)
+        on_host = isinstance(lanes.env, HostEnv)
+        self.devices = devices_for(width or count, 1 if on_host else most_devices)
         self.width = round_up(width or count, len(self.devices))
-        self._programs = programs(self.devices, core.axes(lanes.agent))
+        make: Any = functools.partial(HostPrograms, lanes.env) if on_host else programs  # type: ignore[arg-type]
+        self._programs = make(self.devices, core.axes(lanes.agent))
         filled = np.resize(np.arange(count), self.width)
         self._lanes = place(lanes.take(filled), LANE_AXES, self.devices)
         fits = functools.partial(
@@ -54,7 +59,7 @@ class Loop:
         self.progress.states, self.progress.tally = carried
         self._steps_between_looks = 1
         if not self.progress.finished:
-            fits(self._compile())
+            fits(self._programs.compile(self._lanes, *carried) * len(self.devices))
         self.progress.compile_seconds += time.perf_counter() - began
 
     def advance(self, stop_at_row: bool = False) -> None:
@@ -84,16 +89,10 @@ class Loop:
         """From shapes alone, so that a refusal is quick."""
         shapes = self._programs.start.eval_shape(self._lanes, Count.of(self._schedule.steps))
         if self._agent.whole_episodes:  # Room for the longest episodes can outweigh the state.
-            rollouts = jax.vmap(core.rollout, (None, None, 0))
-            shapes = jax.eval_shape(rollouts, self._lanes.agent, self._lanes.env, shapes[0])
+            agent, env = self._lanes.agent, self._lanes.env
+            trajectory, _ = step_shapes(agent, env, start_shapes(agent, env)[0])
+            return array_bytes(shapes) + self.width * array_bytes(trajectory)
         return array_bytes(shapes)
-
-    def _compile(self) -> int:
-        """Compile the chunk. Returns the bytes that it needs beside the state."""
-        progress = self.progress
-        arguments = (self._lanes, progress.states, progress.tally, Stops.of([], 0))
-        memory = self._programs.chunk.lower(*arguments).compile().memory_analysis()
-        return memory.temp_size_in_bytes * len(self.devices)
 
     def _plan(self, pause: int, evaluation: int, most_rows: int) -> tuple[list[int], int]:
         """The steps at which rows end in the next chunk, and the chunk's last step."""

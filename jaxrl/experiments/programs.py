@@ -12,7 +12,7 @@ from jax import Array
 from jaxrl import core
 from jaxrl.blocks import where
 from jaxrl.core import Agent, Count, Policy, TrainState
-from jaxrl.core.learning import init_unchecked
+from jaxrl.core.learning import init_unchecked, step_shapes
 from jaxrl.envs import Env
 from jaxrl.experiments.devices import compiler_options, over_seeds
 from jaxrl.experiments.lanes import LANE_AXES, Lanes
@@ -47,6 +47,11 @@ class Programs(NamedTuple):
     chunk: Any
     score: Any
 
+    def compile(self, lanes: Lanes, states: TrainState, tally: Tally) -> int:
+        """Compile the chunk. Returns the bytes that it needs on each device, beside the state."""
+        compiled = self.chunk.lower(lanes, states, tally, Stops.of([], 0)).compile()
+        return compiled.memory_analysis().temp_size_in_bytes
+
 
 @functools.cache
 def programs(devices: tuple[Any, ...], axes: TrainState) -> Programs:
@@ -75,7 +80,7 @@ def start_shapes(agent: Agent, env: Env) -> tuple[Any, Any]:
 def _start(lane: Lanes, budget: Count) -> tuple[TrainState, Tally]:
     agent, env = lane.own_settings()
     state = init_unchecked(agent, env, jax.random.key(lane.seeds), budget)
-    return state, Tally.empty(core.step.eval_shape(agent, env, state)[1])
+    return state, Tally.empty(step_shapes(agent, env, state)[1])
 
 
 def _chunk(

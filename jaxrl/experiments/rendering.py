@@ -11,8 +11,9 @@ from jax import Array
 
 from jaxrl.core import Policy
 from jaxrl.core.checks import check_agent_and_env, check_spaces, typed_key
+from jaxrl.core.hosting import reset_seeds
 from jaxrl.core.ranges import COUNT, Range
-from jaxrl.envs import Env, drawing
+from jaxrl.envs import Env, HostEnv, Outcome, Simulators, drawing
 from jaxrl.errors import UsageError
 from jaxrl.experiments.storage.files import output_file, write_whole
 
@@ -60,18 +61,51 @@ def _episode(
     policy: Policy, env: Env, key: Array, greedy: bool, max_steps: int
 ) -> Iterator[tuple[Any, Any, float]]:
     """The picture, the observation and the return so far, at the start and after each step."""
-    state, obs = _reset(env, jax.random.fold_in(key, 0))
-    carry, total = policy.initial_carry(), 0.0
-    yield env.draw(state), obs, total
+    driver = _OnHost(env) if isinstance(env, HostEnv) else _InJax(env)
+    obs, carry, total = driver.reset(jax.random.fold_in(key, 0)), policy.initial_carry(), 0.0
+    yield (picture := driver.draw()), obs, total
     for step in range(1, max_steps + 1):
         act_key, step_key = jax.random.split(jax.random.fold_in(key, step))
         action, carry = policy.step(carry, obs, None if greedy else act_key)
-        before, (state, outcome) = state, _step(env, step_key, state, action)
+        outcome = driver.step(step_key, env.spaces.action.clip(action))
         obs, total = outcome.next_obs, total + float(outcome.reward)
         ended = outcome.terminated or outcome.truncated
-        yield env.draw(before if ended and env.resets_itself else state), obs, total
+        if not (ended and env.resets_itself):  # Else it would show the next episode.
+            picture = driver.draw()
+        yield picture, obs, total
         if ended:
             return
+
+
+class _InJax:
+    def __init__(self, env: Env) -> None:
+        self.env = env
+
+    def reset(self, key: Array) -> Any:
+        self.state, obs = _reset(self.env, key)
+        return obs
+
+    def step(self, key: Array, action: Array) -> Outcome:
+        self.state, outcome = _step(self.env, key, self.state, action)
+        return outcome
+
+    def draw(self) -> np.ndarray | None:
+        return self.env.draw(self.state)
+
+
+class _OnHost:
+    def __init__(self, env: HostEnv) -> None:
+        self.simulator = Simulators(env, (), draws=True)
+
+    def reset(self, key: Array) -> Any:
+        self.simulator.reset(np.asarray(reset_seeds(key, 1)))
+        return self.simulator.obs
+
+    def step(self, key: Array, action: Array) -> Outcome:
+        return self.simulator.step(np.asarray(action))
+
+    def draw(self) -> np.ndarray | None:
+        return self.simulator.draw()
 
 
 @jax.jit
@@ -81,7 +115,7 @@ def _reset(env: Env, key: Array) -> Any:
 
 @jax.jit
 def _step(env: Env, key: Array, state: Any, action: Array) -> Any:
-    return env.step(key, state, env.spaces.action.clip(action))
+    return env.step(key, state, action)
 
 
 def _captioned(picture: np.ndarray, caption: str) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from jaxrl.core import Agent
 from jaxrl.core.learning import budget
 from jaxrl.core.ranges import COUNT, NON_NEGATIVE, Range
+from jaxrl.envs import Env, HostEnv
 from jaxrl.errors import UsageError
 
 _LOG_ROWS = 100
@@ -59,6 +60,13 @@ class Schedule:
         """The first rollout's end that reaches a new multiple of `period`, or else the last one."""
         goal = min(round_up(after + 1, period), self.steps) if period else self.steps
         return round_up(goal, stride(agent))
+
+
+def default_episodes(eval_episodes: int | None, env: Env) -> int:
+    """`eval_episodes`, or else 100; or 10 on the host, where they cost as much as training."""
+    if eval_episodes is not None:
+        return eval_episodes
+    return 10 if isinstance(env, HostEnv) else 100
 
 
 def stride(agent: Agent) -> int:

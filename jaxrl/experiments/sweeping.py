@@ -20,7 +20,7 @@ from jaxrl.experiments.memory import TooLargeError
 from jaxrl.experiments.progress import Progress
 from jaxrl.experiments.ranking import Sweep, finished_members
 from jaxrl.experiments.run import Run
-from jaxrl.experiments.schedule import Schedule
+from jaxrl.experiments.schedule import Schedule, default_episodes
 from jaxrl.experiments.search import Search, member
 from jaxrl.experiments.storage import reports
 from jaxrl.experiments.storage.checkpoints import Checkpoint, Checkpoints, batch_checkpoints
@@ -43,7 +43,7 @@ def sweep(
     samples: int | None = None,
     search_seed: int = 0,
     at_once: int | None = None,
-    eval_episodes: int = 100,
+    eval_episodes: int | None = None,
     eval_every: int | None = None,
     log_every: int | None = None,
     callback: Callable[[Sweep[Run]], Any] | None = None,
@@ -64,6 +64,7 @@ def sweep(
         callback: Gets the sweep so far about twice a second.
     """
     check_agent_and_env(agent, env)
+    eval_episodes = default_episodes(eval_episodes, env)
     schedule = Schedule(steps, seeds, eval_episodes, eval_every, log_every, checkpoint_every)  # type: ignore[arg-type]
     if not schedule.eval_episodes:
         raise UsageError("a sweep ranks its members by evaluation, so eval_episodes must not be 0")

@@ -15,7 +15,7 @@ from jaxrl.experiments.lanes import Lanes
 from jaxrl.experiments.loggers import logger_names, open_logger
 from jaxrl.experiments.loop import Loop
 from jaxrl.experiments.run import Run
-from jaxrl.experiments.schedule import Schedule
+from jaxrl.experiments.schedule import Schedule, default_episodes
 from jaxrl.experiments.storage import reports
 from jaxrl.experiments.storage.checkpoints import Checkpoints
 from jaxrl.experiments.storage.folder import Folder, new_folder
@@ -29,7 +29,7 @@ def train(
     *,
     steps: int,
     seeds: int | Iterable[int] = 1,
-    eval_episodes: int = 100,
+    eval_episodes: int | None = None,
     eval_every: int | None = None,
     log_every: int | None = None,
     callback: Callable[[Run], Any] | None = None,
@@ -42,7 +42,8 @@ def train(
     Args:
         steps: Environment steps per seed, rounded up to whole rollouts.
         seeds: A count, meaning 0, 1, …, or the seeds. Seed s starts from `jax.random.key(s)`.
-        eval_episodes: Greedy episodes per seed in each evaluation; 0 for none.
+        eval_episodes: Greedy episodes per seed in each evaluation; 0 for none. By default 100, or
+            10 for an environment on the host.
         eval_every: Steps between evaluations; 0 for only the final one. By default, a tenth of
             the budget if there is an `out`, and else 0.
         log_every: Steps between rows of `run.log`; by default, a hundredth of the budget.
@@ -56,6 +57,7 @@ def train(
     finish. If none is left, this raises `NonFiniteError`.
     """
     check_trainable(agent, env)
+    eval_episodes = default_episodes(eval_episodes, env)
     schedule = Schedule(steps, seeds, eval_episodes, eval_every, log_every, checkpoint_every)  # type: ignore[arg-type]
     schedule.total_steps(agent)
     settings = plain_settings(agent, env, schedule, loggers=logger_names(loggers, out))

@@ -1,5 +1,6 @@
 """Torsos and heads, as flax modules."""
 
+from jaxrl.networks.convolution import Convolution, Convolutions, image_size
 from jaxrl.networks.heads import (
     ActionValueNetwork,
     DeterministicPolicy,
@@ -10,13 +11,15 @@ from jaxrl.networks.heads import (
     StdKind,
     ValueNetwork,
 )
-from jaxrl.networks.linear import Linear
-from jaxrl.networks.torsos import ACTIVATIONS, MLP
+from jaxrl.networks.linear import Linear, orthogonal
+from jaxrl.networks.torsos import ACTIVATIONS, MLP, Without
 
 __all__ = [
     "ACTIVATIONS",
     "MLP",
     "ActionValueNetwork",
+    "Convolution",
+    "Convolutions",
     "DeterministicPolicy",
     "GaussianPolicy",
     "Linear",
@@ -25,4 +28,7 @@ __all__ = [
     "SoftmaxPolicy",
     "StdKind",
     "ValueNetwork",
+    "Without",
+    "image_size",
+    "orthogonal",
 ]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import flax.linen as nn
 import jax
@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl.blocks import Categorical, Gaussian, SquashedGaussian
+from jaxrl.blocks import Categorical, Gaussian, MultiCategorical, SquashedGaussian
 from jaxrl.networks.linear import Linear
 
 StdKind = Literal["learned", "fixed", "state"]
@@ -59,7 +59,7 @@ class QNetwork(_Network):
     def __call__(self, obs: Array) -> Array:
         features = self.torso(obs)
         q = self.head(features, self.quantiles * self.actions, "q")
-        q = q.reshape(len(obs), self.quantiles, self.actions)
+        q = q.reshape(len(q), self.quantiles, self.actions)
         if self.dueling:
             q += self.head(features, self.quantiles, "value")[..., None] - q.mean(-1, keepdims=True)
         return q
@@ -81,13 +81,16 @@ class ActionValueNetwork(_Network):
 
 
 class SoftmaxPolicy(_Network):
-    """A `Categorical` over `actions` choices."""
+    """A `Categorical` over `actions` choices or, for a tuple of them, a `MultiCategorical`."""
 
     torso: nn.Module
-    actions: int
+    actions: int | tuple[int, ...]
 
     @nn.compact
-    def __call__(self, obs: Array) -> Categorical:
+    def __call__(self, obs: Any) -> Categorical | MultiCategorical:
+        if isinstance(self.actions, tuple):
+            logits = self.head(self.torso(obs), sum(self.actions), "logits", _POLICY_GAIN)
+            return MultiCategorical(logits, self.actions)
         return Categorical(self.head(self.torso(obs), self.actions, "logits", _POLICY_GAIN))
 
 

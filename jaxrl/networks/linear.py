@@ -31,7 +31,7 @@ class Linear(nn.Module):
         shape = (self.features, inputs.shape[0])
         # `self.param` would trace the initialiser again on every call, to check its shape.
         kernel = self.variable(
-            "params", "kernel", lambda: self.gain * _orthogonal(self.make_rng("params"), shape)
+            "params", "kernel", lambda: self.gain * orthogonal(self.make_rng("params"), shape)
         ).value
         bias = jnp.zeros(self.features, jnp.float32)
         if self.bias:
@@ -42,7 +42,7 @@ class Linear(nn.Module):
         return kernel @ inputs + bias[:, None]
 
 
-def _orthogonal(key: Array, shape: tuple[int, int]) -> Array:
+def orthogonal(key: Array, shape: tuple[int, int]) -> Array:
     """A uniformly random matrix with orthonormal rows or columns, whichever are fewer."""
     tall = jax.random.normal(key, (max(shape), min(shape)), jnp.float32)
     # Batched LAPACK calls wait on the thread pool that runs them, and deadlock if all threads do.

@@ -28,15 +28,19 @@ _PROBE_SETTINGS = {
 }
 
 
-class AgentCheckError(JaxrlError, AssertionError):
-    """`check_agent` found faults. `failures` holds one sentence for each."""
+class CheckError(JaxrlError, AssertionError):
+    """A check found faults in its `subject`. `failures` holds one sentence for each."""
 
-    def __init__(self, agent: str, failures: list[str]) -> None:
-        super().__init__(agent, failures)
+    def __init__(self, subject: str, failures: list[str]) -> None:
+        super().__init__(subject, failures)
         self.failures = failures
 
     def __str__(self) -> str:
         return "\n".join(f"{self.args[0]} {failure}" for failure in self.failures)
+
+
+class AgentCheckError(CheckError):
+    """`check_agent` found faults."""
 
 
 def check_agent(

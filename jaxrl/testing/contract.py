@@ -1,7 +1,7 @@
 """What an agent must do to work under jit, vmap and scan. Each check yields what fails."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -12,7 +12,7 @@ from jaxrl.core import Agent, TrainState
 from jaxrl.envs import Env
 
 _ROLLOUTS = 3
-_PYTHON_ON_TRACERS = (
+PYTHON_ON_TRACERS = (
     jax.errors.ConcretizationTypeError,
     jax.errors.TracerArrayConversionError,
     jax.errors.TracerIntegerConversionError,
@@ -23,8 +23,8 @@ def contract_failures(agent: Agent, env: Env) -> list[str]:
     """What fails, in words. Nothing is run unless all that tracing can show is right."""
     try:
         state = jax.eval_shape(lambda: _start(agent, env, 0))
-        after, metrics = core.step.eval_shape(agent, env, state)
-    except _PYTHON_ON_TRACERS as error:
+        after, metrics = jax.eval_shape(core.step, agent, env, state)
+    except PYTHON_ON_TRACERS as error:
         return [
             "uses a traced number in Python, as in `if` or `float()`, so it cannot be jitted "
             f"or swept: {str(error).splitlines()[0]}"
@@ -43,20 +43,34 @@ def _start(agent: Agent, env: Env, seed: Any) -> TrainState:
 
 
 def _keeps_its_state(before: TrainState, after: TrainState) -> Iterator[str]:
-    def types(state: TrainState) -> dict[str, str]:
+    if change := first_change(before, after):
+        yield (
+            "changes the structure of its state, which breaks scan and compiles again: "
+            f"state{change}"
+        )
+
+
+def first_change(before: Any, after: Any) -> str | None:
+    """Where two trees of shapes first differ, in words."""
+
+    def types(tree: Any) -> dict[str, str]:
         return {
             jax.tree_util.keystr(path): f"{'weak ' * leaf.weak_type}{leaf.dtype}{list(leaf.shape)}"
-            for path, leaf in jax.tree.leaves_with_path(state)
+            for path, leaf in jax.tree.leaves_with_path(tree)
         }
 
     old, new = types(before), types(after)
     for path in old | new:
         if old.get(path) != new.get(path):
-            yield (
-                "changes the structure of its state, which breaks scan and compiles again: "
-                f"state{path} goes from {old.get(path, 'nothing')} to {new.get(path, 'nothing')}"
-            )
-            return
+            return f"{path} goes from {old.get(path, 'nothing')} to {new.get(path, 'nothing')}"
+    return None
+
+
+def program_text(function: Callable[..., Any], *inputs: Any) -> str:
+    """What `function` traces to, with its constants."""
+    jaxpr = jax.make_jaxpr(function)(*inputs)
+    numbers = [np.asarray(x).tobytes() for x in jaxpr.consts if isinstance(x.dtype, np.dtype)]
+    return re.sub(r"0x[0-9a-f]+", "", str(jaxpr)) + str(numbers)
 
 
 def _reports_scalars(metrics: dict[str, Any]) -> Iterator[str]:
@@ -68,7 +82,7 @@ def _reports_scalars(metrics: dict[str, Any]) -> Iterator[str]:
 def _is_pure(agent: Agent, env: Env, state: TrainState) -> Iterator[str]:
     """A pure function traces to the same program every time."""
     assert state.episodes is not None
-    trajectory = core.rollout.eval_shape(agent, env, state)[1]
+    trajectory = jax.eval_shape(core.rollout, agent, env, state)[1]
     calls = {
         "init": (state.spaces, state.key),
         "act": (state, state.episodes.carry, state.episodes.obs, state.key),
@@ -76,10 +90,9 @@ def _is_pure(agent: Agent, env: Env, state: TrainState) -> Iterator[str]:
     }
 
     def program(method: str) -> str:
-        traced = jax.make_jaxpr(lambda agent, inputs: getattr(agent, method)(*inputs))
-        jaxpr = traced(agent, calls[method])
-        numbers = [np.asarray(x).tobytes() for x in jaxpr.consts if isinstance(x.dtype, np.dtype)]
-        return re.sub(r"0x[0-9a-f]+", "", str(jaxpr)) + str(numbers)
+        return program_text(
+            lambda agent, inputs: getattr(agent, method)(*inputs), agent, calls[method]
+        )
 
     for method in calls:
         if (first := program(method)) != program(method):

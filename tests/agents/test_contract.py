@@ -58,7 +58,8 @@ KEYS = jax.random.split(jax.random.key(0), 8)
 
 def check(name, actions, settings):
     agent = configured(name, QUICK, **settings)
-    assert testing.check_agent(agent, actions=actions, steps=32_000, tolerance=0.01) is None
+    tolerance = 0.005 if name in ("ppo", "dqn") else 0.01
+    assert testing.check_agent(agent, actions=actions, steps=32_000, tolerance=tolerance) is None
 
 
 @every_agent
@@ -80,7 +81,7 @@ def test_a_step_is_repeatable_and_is_a_rollout_and_an_update(name):
     assert same(first, jaxrl.step(agent, env, state))
     assert same(state, before)
     assert not same(first[0].params, state.params)
-    assert_close(first, jaxrl.update(agent, *jaxrl.rollout(agent, env, state)))
+    assert_close(first, jaxrl.update(agent, *jaxrl.rollout(agent, env, state)), 1e-5)
 
 
 @each_kind

@@ -36,6 +36,7 @@ NEED_THE_SECOND_FORM = {
 }
 NEW_VALUES = {
     "gamma": 0.5,
+    "reward_clip": 0.5,
     "learning_rate": 0.001,
     "max_grad_norm": 1e-3,
     "rollout_length": 2,
@@ -96,12 +97,18 @@ NEEDS_A_NEW_STATE = {
     "gsde": None,
     "std": "state",
     "workers": 2,
+    "memory": "gru",
+    "share_torso": None,
     "noise": "parameter",
 }
 
 
+# They mean nothing on these tasks; test_structured_spaces.py and test_memory.py have them.
+ELSEWHERE = {"convolve", "critic_only", "memory_size"}
+
+
 def program(agent, env, state):
-    return str(jaxrl.step.trace(agent, env, state).jaxpr)
+    return str(jax.jit(jaxrl.step).trace(agent, env, state).jaxpr)
 
 
 def later(agent, env, state):
@@ -126,6 +133,8 @@ def test_every_setting(name):
     }
     ignored = []
     for setting, declared in first.schema.items():
+        if setting in ELSEWHERE:
+            continue
         agent, env = forms[setting in NEED_THE_SECOND_FORM]
         state, _ = jaxrl.step(
             agent, env, start(agent, env, steps=400 + 20_000 * agent.whole_episodes)
@@ -140,9 +149,8 @@ def test_every_setting(name):
         if refused:
             with pytest.raises(jaxrl.UsageError, match="the state"):
                 later(changed, env, state)
-        elif (
-            declared.kind is not float and setting in jaxrl.Agent.schema
-        ):  # Spares 75 compilations.
+        elif setting in jaxrl.Agent.schema and (declared.kind is not float or declared.optional):
+            # This spares 90 compilations.
             ignored += [setting] * (program(changed, env, state) == program(agent, env, state))
         elif same(later(changed, env, state), later(agent, env, state)):
             ignored.append(setting)

@@ -193,3 +193,11 @@ def test_linear_td_diverges_on_bairds_example_unless_it_is_on_policy(on_policy):
 
     _, largest = jax.lax.scan(step, np.float32([1, 1, 1, 1, 1, 1, 10, 1]), length=2000)
     assert largest[-1] < 0.01 if on_policy else largest[-1] > 1000 * largest[0]
+
+
+@for_agents(["ppo", "dqn"])
+def test_episodes_of_mixed_lengths_terminate(name):
+    agent = configured(name, QUICK, gamma=0.5)
+    # One step in 50.5 ends an episode: V = 1 + γ·(1 − 1/50.5)·V, not the 2 of an endless one.
+    value = learned(agent, testing.short_or_long()).value(np.ones(1))
+    assert value == pytest.approx(1 / (1 - 0.5 * (1 - 1 / 50.5)), abs=0.02)

@@ -193,3 +193,10 @@ def test_old_style_keys_and_traced_budgets():
 def test_bad_input_to_init(call, message):
     with pytest.raises(jaxrl.UsageError, match=message):
         call()
+
+
+def test_clipped_rewards_are_learned_from_and_whole_ones_reported():
+    agent = small("td-q", reward_clip=0.5, hidden=(), learning_rate=0.05)
+    run = jaxrl.train(agent, jaxrl.testing.one_step(pay=3), steps=8000, eval_episodes=0)
+    assert run.policy().value(1) == pytest.approx(0.5, abs=0.01)
+    assert (run.metrics["episode_return"] == 3).all()

@@ -47,7 +47,7 @@ def test_every_environment_traces_with_a_stable_state(name):
     # The agents take turns; benchmarks/every_environment.py trains every pair.
     for agent in fitting[environment_names().index(name) % 5 :: 5]:
         state = jax.eval_shape(lambda agent=agent: start(agent, env))
-        assert jaxrl.step.eval_shape(agent, env, state)[0] == state
+        assert jax.eval_shape(jaxrl.step, agent, env, state)[0] == state
 
 
 def test_spaces_follow_what_is_emitted():

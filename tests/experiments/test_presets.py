@@ -1,19 +1,22 @@
 import pytest
 
 import jaxrl
-from benchmarks.targets import TARGETS
+from benchmarks.targets import LONG_TARGETS, TARGETS
 from jaxrl.experiments.presets import presets
 from tests.helpers import every_agent
 
 
 @every_agent
 def test_every_preset_fits_its_environment(name):
-    assert presets(name).keys() == {env for agent, env in TARGETS if agent == name}
-    for env in presets(name):
+    targets = {
+        env: target for (agent, env), target in (TARGETS | LONG_TARGETS).items() if agent == name
+    }
+    assert presets(name).keys() - {"gymnasium/ALE/*"} == targets.keys()
+    for env in targets:
         agent, steps = jaxrl.preset(name, env)
         assert type(agent) is jaxrl.AGENTS[name] and agent.fits(jaxrl.make_env(env).spaces.action)
         assert steps % agent.steps_per_rollout == 0 or agent.whole_episodes
-        assert steps <= TARGETS[name, env].budget
+        assert steps <= targets[env].budget
 
 
 @pytest.mark.parametrize("name", ["ppo", "dqn"])

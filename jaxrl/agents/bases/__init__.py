@@ -8,10 +8,13 @@ from jaxrl.agents.bases.samples import (
     Samples,
     check_minibatches,
     check_n_step,
+    in_blocks,
     minibatch_steps,
     monte_carlo_step,
     single_step,
 )
+from jaxrl.agents.bases.trunk import WithTrunk
+from jaxrl.agents.bases.with_critic import WithCritic
 
 __all__ = [
     "ActorCritic",
@@ -21,8 +24,11 @@ __all__ = [
     "ReplayActorCritic",
     "ReplayAgent",
     "Samples",
+    "WithCritic",
+    "WithTrunk",
     "check_minibatches",
     "check_n_step",
+    "in_blocks",
     "minibatch_steps",
     "monte_carlo_step",
     "single_step",

@@ -1,21 +1,22 @@
 """What the policy-gradient agents share: an actor, a critic, and the sum of their losses."""
 
+import functools
 from typing import Any
 
 import flax.linen as nn
 import jax
-import optax
 from jax import Array
 
 from jaxrl import blocks
-from jaxrl.agents.bases.samples import Samples
-from jaxrl.core import Agent, Metrics, TrainState, Trajectory, setting
+from jaxrl.agents.bases.samples import Samples, in_blocks
+from jaxrl.agents.bases.with_critic import WithCritic
+from jaxrl.core import Metrics, TrainState, Trajectory, setting
 from jaxrl.core.ranges import COUNT, NON_NEGATIVE, POSITIVE
-from jaxrl.envs import Box, Discrete, Spaces
+from jaxrl.envs import Box, Discrete, MultiDiscrete, Spaces
 from jaxrl.networks import GaussianPolicy, SoftmaxPolicy, StdKind, ValueNetwork
 
 
-class ActorCritic(Agent):
+class ActorCritic(WithCritic):
     """An on-policy agent with separate networks for π and V. A subclass writes `update`."""
 
     learning_rate: float = 1e-3
@@ -23,7 +24,7 @@ class ActorCritic(Agent):
     max_grad_norm: float = 0.5
     normalize_observations: bool = True
     normalize_rewards: bool = True
-    critic_rate_ratio: float = setting(3.0, "the critic's step size over learning_rate", POSITIVE)
+    critic_rate_ratio: float = 3.0
     value_coef: float = setting(0.5, "weight of the value loss", NON_NEGATIVE)
     entropy_coef: float | None = setting(
         None,
@@ -37,9 +38,13 @@ class ActorCritic(Agent):
 
     def actor(self, spaces: Spaces) -> nn.Module:
         """The network from features to a distribution over actions."""
-        torso, bias = self.make_torso(self.bias_spread(spaces)), not self.is_tabular(spaces)
+        torso = self.for_actor(self.make_torso(self.bias_spread(spaces)))
+        bias = not self.is_tabular(spaces)
         if isinstance(spaces.action, Discrete):
             return SoftmaxPolicy(torso, spaces.action.n, bias=bias)
+        if isinstance(spaces.action, MultiDiscrete):
+            return SoftmaxPolicy(torso, spaces.action.sizes, bias=bias)
+        assert isinstance(spaces.action, Box)
         return GaussianPolicy(torso, spaces.action.size, self.initial_std, self.std, bias=bias)
 
     def critic(self, spaces: Spaces) -> nn.Module:
@@ -66,17 +71,14 @@ class ActorCritic(Agent):
         """The first `params["critic"]`."""
         return self.init_network(self.critic(spaces), spaces, key)
 
-    def distribution(self, state: TrainState, carry: Any, obs: Array) -> tuple[Any, Any]:
+    def distribution(self, state: TrainState, carry: Any, obs: Any) -> tuple[Any, Any]:
         return self.apply(self.actor(state.spaces), state.params["actor"], state, obs), carry
 
-    def value(self, state: TrainState, carry: Any, obs: Array) -> Array:
+    def value(self, state: TrainState, carry: Any, obs: Any) -> Array:
         return self.apply(self.critic(state.spaces), state.params["critic"], state, obs)
 
     def noise_process(self) -> blocks.NoiseProcess | None:
         return blocks.StateDependentNoise(self.gsde_hold) if self.gsde else None
-
-    def current_optimizer(self, state: TrainState) -> optax.GradientTransformation:
-        return blocks.scale_part(super().current_optimizer(state), "critic", self.critic_rate_ratio)
 
     def td_samples(
         self,
@@ -88,17 +90,18 @@ class ActorCritic(Agent):
         n: int | None = 1,
     ) -> Samples:
         """`T·N` samples whose target is a λ-return. By default their advantage is the TD error."""
-        steps = trajectory.flat()
+        steps = self.flat_steps(state, trajectory)
+        value_of = functools.partial(self.value, state, None)
         target = blocks.lambda_return(
             trajectory.reward / self.reward_scale(state),
-            self.value(state, None, steps.next_obs).reshape(trajectory.reward.shape),
+            in_blocks(value_of, steps.next_obs).reshape(trajectory.reward.shape),
             terminated=trajectory.terminated,
             truncated=trajectory.truncated,
             gamma=gamma,
             lambda_=lambda_,
             n=n,
         ).ravel()
-        value = jax.lax.stop_gradient(self.value(state, None, steps.obs))
+        value = jax.lax.stop_gradient(in_blocks(value_of, steps.obs))
         return Samples(steps.obs, steps.action, target, advantage=target - value)
 
     def policy_terms(self, policy: Any, state: TrainState, batch: Samples) -> Metrics:
@@ -113,7 +116,7 @@ class ActorCritic(Agent):
         means = jax.tree.map(batch.mean, terms)
         coef = self.entropy_coef
         if coef is None:  # It keeps a softmax from settling early, but would push σ up without end.
-            coef = 0.01 if isinstance(state.spaces.action, Discrete) else 0.0
+            coef = 0.0 if isinstance(state.spaces.action, Box) else 0.01
         return means["policy_loss"] - coef * means["entropy"], means
 
     def critic_loss(self, params: Any, state: TrainState, batch: Samples) -> Array:

@@ -37,9 +37,17 @@ class QAgent(Agent):
         params = self.init_network(self.network(spaces), spaces, key)
         return params, self.init_optimizer(params)
 
-    def q(self, params: Any, state: TrainState, obs: Array) -> Array:
+    def q_quantiles(self, params: Any, state: TrainState, obs: Any) -> Array:
+        """The quantiles of Q(s, ·), `[B, quantiles, actions]`, with masked actions ruled out."""
+        q, mask = (
+            self.apply(self.network(state.spaces), params, state, obs),
+            self.action_mask(state, obs),
+        )
+        return blocks.restrict(q, None if mask is None else mask[:, None])
+
+    def q(self, params: Any, state: TrainState, obs: Any) -> Array:
         """Q(s, ·) under `params`, `[B, actions]`."""
-        return self.apply(self.network(state.spaces), params, state, obs).mean(1)
+        return self.q_quantiles(params, state, obs).mean(1)
 
     def epsilon(self, state: TrainState) -> Array:
         """The present chance of a random action."""
@@ -50,10 +58,10 @@ class QAgent(Agent):
             fraction=self.epsilon_fraction,
         )
 
-    def distribution(self, state: TrainState, carry: Any, obs: Array) -> tuple[Any, Any]:
+    def distribution(self, state: TrainState, carry: Any, obs: Any) -> tuple[Any, Any]:
         return blocks.EpsilonGreedy(self.q(state.params, state, obs), self.epsilon(state)), carry
 
-    def value(self, state: TrainState, carry: Any, obs: Array) -> Array:
+    def value(self, state: TrainState, carry: Any, obs: Any) -> Array:
         return self.q(state.params, state, obs).max(-1)
 
     def loss(self, params: Any, state: TrainState, batch: Any) -> tuple[Array, Metrics]:

@@ -5,29 +5,29 @@ from typing import Any, ClassVar
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import optax
 from flax import struct
 from jax import Array
 
 from jaxrl import blocks
 from jaxrl.agents.bases.replay_agent import Batch, Memory, ReplayAgent
+from jaxrl.agents.bases.with_critic import WithCritic
 from jaxrl.core import Activation, Metrics, TrainState, setting
-from jaxrl.core.ranges import POSITIVE, RATE
+from jaxrl.core.ranges import RATE
 from jaxrl.envs import Box, Space, Spaces
 from jaxrl.networks import ActionValueNetwork
 
 
 class Learner(struct.PyTreeNode):
-    """What is kept beside the parameters."""
+    """What is kept beside the parameters. Only critics have targets, unless an agent adds more."""
 
     actor_opt_state: Any
     critic_opt_state: Any
     target_params: Any
-    steps_since_actor: Array
     memory: Memory
+    steps_since_actor: Array | None = None
 
 
-class ReplayActorCritic(ReplayAgent):
+class ReplayActorCritic(WithCritic, ReplayAgent):
     """An actor that climbs Q. A subclass writes `actor`, `next_value` and `actor_loss`."""
 
     learning_rate: float = 1e-3
@@ -36,7 +36,6 @@ class ReplayActorCritic(ReplayAgent):
     normalize_observations: bool = True
     normalize_rewards: bool = True
     activation: Activation = "relu"
-    critic_rate_ratio: float = setting(1.0, "the critics' step size over learning_rate", POSITIVE)
     tau: float = setting(0.02, "rate of the soft targets, per step of the actor", RATE)
 
     action_spaces = (Box,)
@@ -60,7 +59,7 @@ class ReplayActorCritic(ReplayAgent):
 
     def critic(self, spaces: Spaces) -> nn.Module:
         """The network from features and actions to Q."""
-        return ActionValueNetwork(self.make_mlp(), self.torso)
+        return ActionValueNetwork(self.make_mlp(), self.make_encoder())
 
     def init_actor(self, spaces: Spaces, key: Array) -> Any:
         """The first `params["actor"]`."""
@@ -74,25 +73,24 @@ class ReplayActorCritic(ReplayAgent):
         return actor | critic, Learner(
             actor_opt_state=self.init_optimizer(actor),
             critic_opt_state=self.init_optimizer(critic),
-            target_params=actor | critic,
-            steps_since_actor=jnp.int32(0),
+            target_params=critic,
             memory=self.empty_memory(spaces),
         )
 
-    def q(self, params: Any, state: TrainState, obs: Array, action: Array) -> Array:
+    def q(self, params: Any, state: TrainState, obs: Any, action: Array) -> Array:
         """Each critic's Q(s, a) under `params`, `[critics, B]`."""
         network = self.critic(state.spaces)
         return jnp.stack([self.apply(network, one, state, obs, action) for one in params["critic"]])
 
-    def value(self, state: TrainState, carry: Any, obs: Array) -> Array:
+    def value(self, state: TrainState, carry: Any, obs: Any) -> Array:
         greedy = self.distribution(state, carry, obs)[0].mode()
         return self.q(state.params, state, obs, greedy).min(0)
 
-    def explore(self, state: TrainState, carry: Any, obs: Array, key: Array) -> tuple[Any, ...]:
+    def explore(self, state: TrainState, carry: Any, obs: Any, key: Array) -> tuple[Any, ...]:
         """`act`, but for the uniform actions of the warm-up."""
         return super().act(state, carry, obs, key)
 
-    def act(self, state: TrainState, carry: Any, obs: Array, key: Any) -> tuple[Array, Any, Any]:
+    def act(self, state: TrainState, carry: Any, obs: Any, key: Any) -> tuple[Array, Any, Any]:
         if carry is not None:  # Noise that is correlated in time gets further than uniform noise.
             return self.explore(state, carry, obs, key)
         explore_key, uniform_key = jax.random.split(key)
@@ -100,9 +98,6 @@ class ReplayActorCritic(ReplayAgent):
         uniform = jax.random.uniform(uniform_key, action.shape, action.dtype, -1, 1)
         warm = state.clock.reaches(self.warmup_steps, within=0)
         return jnp.where(warm, action, uniform), carry, extras
-
-    def current_optimizer(self, state: TrainState) -> optax.GradientTransformation:
-        return blocks.scale_part(super().current_optimizer(state), "critic", self.critic_rate_ratio)
 
     def loss(self, params: Any, state: TrainState, batch: Batch) -> tuple[Array, Metrics]:
         """The critics' loss on one batch, its diagnostics, and each sample's `td_error`."""
@@ -125,7 +120,10 @@ class ReplayActorCritic(ReplayAgent):
         """One step of the actor, and one of the targets."""
         state, metrics = self._step("actor", self.actor_loss, state, batch)
         metrics["actor_loss"], metrics["actor_grad_norm"] = map(metrics.pop, ("loss", "grad_norm"))
-        target_params = blocks.soft_update(state.learner.target_params, state.params, self.tau)
+        targets = state.learner.target_params
+        target_params = blocks.soft_update(
+            targets, {part: state.params[part] for part in targets}, self.tau
+        )
         return state.replace(learner=state.learner.replace(target_params=target_params)), metrics
 
     def _step(

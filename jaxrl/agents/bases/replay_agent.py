@@ -11,8 +11,9 @@ from jax import Array
 from jaxrl import blocks
 from jaxrl.core import Agent, Metrics, TrainState, Trajectory, setting
 from jaxrl.core.ranges import COUNT, DELAY, UNIT
-from jaxrl.envs import Spaces
+from jaxrl.envs import Box, Space, Spaces
 from jaxrl.errors import UsageError
+from jaxrl.networks.convolution import SMALLEST_SCREEN, image_size
 
 # Keeps a transition with no error from never being drawn again.
 _LEAST_PRIORITY = 1e-6
@@ -84,6 +85,7 @@ class ReplayAgent(Agent):
             spaces.action.agent_spec,
             capacity=self.buffer_size,
             num_envs=self.num_envs,
+            depths=spaces.observation.map(_frames_in),
         )
         return Memory(
             replay, blocks.Priorities.empty(self.buffer_size) if self.prioritized else None
@@ -102,6 +104,8 @@ class ReplayAgent(Agent):
             slots, batch = self._batch(state, memory.replace(priorities=priorities), *draw)
             new, metrics = self.learn(state.replace(params=params, learner=learner), batch)
             error = jnp.abs(metrics.pop("td_error"))
+            if (intact := memory.replay.intact(slots)) is not None:
+                error, metrics["replay_intact"] = error * intact, jnp.float32(intact).mean()
             if priorities is not None:
                 priority = jnp.where(warm, error + _LEAST_PRIORITY, priorities.largest)
                 priorities = priorities.set(slots, priority, alpha=self.priority_alpha)
@@ -146,5 +150,16 @@ class ReplayAgent(Agent):
         steps, discount = memory.replay.read_n_step(
             state.clock.cursor, slots, n=self.n_step, gamma=self.gamma
         )
+        if (intact := memory.replay.intact(slots)) is not None:
+            weight *= intact
         steps = steps.replace(reward=steps.reward / self.reward_scale(state))
         return slots, Batch(**vars(steps), discount=discount, weight=weight, noise=noise)
+
+
+def _frames_in(space: Space) -> int:
+    """0 for what is small enough to store twice, which makes a draw one gather."""
+    if not isinstance(space, Box) or image_size(space.shape) < SMALLEST_SCREEN:
+        return 0
+    if jnp.issubdtype(space.dtype, jnp.floating):  # Two copies of a float may round differently.
+        return 0
+    return space.shape[0] if space.stacked else 1

@@ -1,5 +1,6 @@
 """Samples from the last rollout, and the three ways to take gradient steps on them."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,30 @@ from jax import Array
 from jaxrl import blocks
 from jaxrl.core import Metrics, TrainState, Trajectory
 from jaxrl.errors import UsageError
+from jaxrl.networks import image_size
+
+_BLOCK = 64
+
+
+class Unrolled(struct.PyTreeNode):
+    """Observations for an agent with memory: `T·N` in the order of time, after `carry` `[N, ...]`.
+
+    With `next_obs`, they stand for those successors.
+    """
+
+    obs: Any
+    ended: Array
+    carry: Any
+    next_obs: Any = None
+
+    @property
+    def num_envs(self) -> int:
+        """`N`."""
+        return len(jax.tree.leaves(self.carry)[0])
+
+    def by_time(self, tree: Any) -> Any:
+        """Arrays `[T·N, ...]` as `[T, N, ...]`."""
+        return jax.tree.map(lambda leaf: leaf.reshape(-1, self.num_envs, *leaf.shape[1:]), tree)
 
 
 class Samples(struct.PyTreeNode):
@@ -24,7 +49,7 @@ class Samples(struct.PyTreeNode):
         weight: 0 on the padding of whole episodes; its mean is 1.
     """
 
-    obs: Array
+    obs: Any
     action: Array
     target: Array
     advantage: Any = None
@@ -34,6 +59,16 @@ class Samples(struct.PyTreeNode):
     def mean(self, values: Array) -> Array:
         """The mean of `values` `[B]` over the real steps."""
         return (values if self.weight is None else self.weight * values).mean()
+
+
+def in_blocks(function: Callable[[Any], Array], obs: Any) -> Array:
+    """`function(obs)` for a whole rollout. Images go a block at a time, to stay in the cache."""
+    leaves = jax.tree.leaves(obs)
+    if isinstance(obs, Unrolled) or not any(image_size(leaf.shape[1:]) for leaf in leaves):
+        return function(obs)
+    block = math.gcd(len(leaves[0]), _BLOCK if jax.default_backend() == "cpu" else 0)
+    blocks_of_obs = jax.tree.map(lambda leaf: leaf.reshape(-1, block, *leaf.shape[1:]), obs)
+    return jax.lax.collapse(jax.lax.map(function, blocks_of_obs), 0, 2)
 
 
 def single_step(agent: Any, state: TrainState, batch: Samples) -> tuple[TrainState, Metrics]:
@@ -48,7 +83,7 @@ def minibatch_steps(
     agent: Any, state: TrainState, batch: Samples, key: Array, part: str | None = None
 ) -> tuple[TrainState, Metrics]:
     """`agent.epochs` passes of `agent.minibatches` steps, on all parameters or on one `part`."""
-    size = len(batch.obs)
+    size = batch.obs.num_envs if isinstance(batch.obs, Unrolled) else len(batch.target)
     if size % agent.minibatches:
         raise UsageError(f"minibatches must divide the trajectory's {size} steps")
     order = blocks.permutations(key, agent.epochs, size).reshape(-1, size // agent.minibatches)
@@ -57,7 +92,7 @@ def minibatch_steps(
         return learned if part is None else state.params | learned
 
     def learn(learning: tuple[Any, Any], rows: Array) -> tuple[Any, Metrics]:
-        minibatch = jax.tree.map(lambda x: x.at[rows].get(mode="promise_in_bounds"), batch)
+        minibatch = _take(batch, rows)
         learned, opt_state, metrics = agent.gradient_step(
             state, lambda learned: agent.loss(whole(learned), state, minibatch), *learning
         )
@@ -67,6 +102,15 @@ def minibatch_steps(
     (learned, opt_state), metrics = jax.lax.scan(learn, (first, state.learner), order)
     metrics = agent.report(state, metrics, len(order))
     return state.replace(params=whole(learned), learner=opt_state), metrics
+
+
+def _take(batch: Samples, rows: Array) -> Samples:
+    """The samples in `rows` or, if they must stay in order, all those of these environments."""
+    if not isinstance(steps := batch.obs, Unrolled):
+        return jax.tree.map(lambda x: x.at[rows].get(mode="promise_in_bounds"), batch)
+    by_time = steps.by_time(batch.replace(obs=steps.replace(carry=None)))
+    taken = jax.tree.map(lambda leaf: jax.lax.collapse(leaf[:, rows], 0, 2), by_time)
+    return taken.replace(obs=taken.obs.replace(carry=jax.tree.map(lambda x: x[rows], steps.carry)))
 
 
 def monte_carlo_step(
@@ -114,6 +158,11 @@ def monte_carlo_step(
 
 def check_minibatches(agent: Any) -> None:
     """Refuse `minibatches` that do not divide a rollout."""
+    if agent.recurrent and agent.num_envs % agent.minibatches:
+        raise UsageError(
+            f"minibatches must divide num_envs = {agent.num_envs}, since memory keeps each "
+            f"environment's steps together, got {agent.minibatches}"
+        )
     if agent.steps_per_rollout % agent.minibatches:
         raise UsageError(
             f"minibatches must divide num_envs × rollout_length = {agent.steps_per_rollout}, "

@@ -10,7 +10,7 @@ from jaxrl.agents import agent_class
 from jaxrl.core import Agent
 from jaxrl.envs import Env, make_env
 from jaxrl.errors import UsageError, unknown_name
-from jaxrl.experiments.presets import presets
+from jaxrl.experiments.presets import preset_settings
 from jaxrl.experiments.schedule import Schedule
 from jaxrl.experiments.search import ENV_PREFIX, Search, Uniform
 from jaxrl.experiments.storage.files import read_toml
@@ -72,7 +72,7 @@ def starting_point(settings: Mapping[str, Any]) -> tuple[Agent, int]:
         if settings.get("preset", True) not in (True, False):
             raise UsageError(f"preset must be true or false, got {settings['preset']!r}")
         if settings.get("preset", True) and isinstance(env, str):
-            given = presets(name).get(env, {})
+            given = preset_settings(name, env)
     known = [*_OTHER_KEYS, *RUN_KEYS, *cls.schema]
     for key, value in settings.items():
         if key not in known:

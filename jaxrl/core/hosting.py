@@ -1,0 +1,203 @@
+"""The driver for environments on the host: a Python loop around one compiled call a step.
+
+The loops take simulators in an array of any shape, so that they serve one seed or a batch.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrl.blocks import where
+from jaxrl.core.acting import choose, restart, whole_episode_parts
+from jaxrl.core.agent import Agent
+from jaxrl.core.checks import check_rollout, initial_carries
+from jaxrl.core.state import Episodes, TrainState
+from jaxrl.core.trajectory import PART_LENGTH, Trajectory
+from jaxrl.envs import HostEnv, Simulators
+
+# (carry, obs, which episodes begin, time) → (action, the environment's action, carry, extras)
+Act = Callable[[Any, Any, np.ndarray, np.int32], tuple[Array, Array, Any, Any]]
+Collected = tuple[Trajectory, Any, Any, Any]
+
+# Folded into a state's key. The steps of a rollout take the numbers after these.
+_NEXT_KEY, _SEEDS, _FIRST_STEP = range(3)
+_EPISODES_AT_ONCE = 16
+
+_tickets = itertools.count(1)
+_running: dict[tuple[int, Any], Simulators] = {}
+
+
+def rollout(agent: Agent, env: HostEnv, state: TrainState) -> tuple[TrainState, Trajectory]:
+    """`jaxrl.rollout`. A state whose simulators have moved on or are gone starts new episodes."""
+    refuse_tracers(env, agent, state)
+    start = check_rollout(agent, env, state)
+    simulators = _running.pop((int(start.env_state[0]), env.factory), None)
+    simulators = simulators or Simulators(env, (agent.num_envs,))
+    state = state.replace(spaces=env.spaces)
+    seeds = functools.partial(reset_seeds, state.key, agent.num_envs)
+    collected = collect(
+        agent, env, simulators, bound(explore, jax.device_put(agent), state), start.carry, seeds
+    )
+    episodes, key, trajectory = finish(agent, state.replace(learner=None), collected)
+    _running[(ticket := next(_tickets)), env.factory] = simulators
+    episodes = episodes.replace(env_state=jnp.full(agent.num_envs, ticket, jnp.uint32))
+    return state.replace(episodes=episodes, key=key), trajectory
+
+
+def refuse_tracers(env: HostEnv, *arguments: Any) -> None:
+    """Refuse to step `env` inside a JAX transformation."""
+    leaves = [*jax.tree.leaves(arguments), jnp.zeros(())]  # Under jit, even a constant is traced.
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+        raise env.cannot_be_traced()
+
+
+def explore(
+    agent: Agent, state: TrainState, carry: Any, obs: Any, begins: Array, time: Array
+) -> Any:
+    """The `Act` of training."""
+    carry = restart(begins, initial_carries(agent, state.spaces, len(begins)), carry)
+    key = jax.random.fold_in(state.key, _FIRST_STEP + time)
+    action, env_action, carry, extras = choose(agent, state, carry, obs, key)
+    return action, _harmless(state, env_action), carry, extras
+
+
+def exploit(
+    agent: Agent, state: TrainState, carry: Any, obs: Any, begins: Array, time: Array
+) -> Any:
+    """The greedy `Act`."""
+    carry = restart(begins, initial_carries(agent, state.spaces, len(begins)), carry)
+    distribution, carry = agent.distribution(state, carry, obs)
+    return None, _harmless(state, state.spaces.action.scale(distribution.mode())), carry, None
+
+
+def _harmless(state: TrainState, action: Array) -> Array:
+    """A failed seed's NaN must not bring down the simulators that it shares with others."""
+    return state.spaces.action.clip(jnp.nan_to_num(action))
+
+
+def bound(act: Callable[..., Any], *held: Any) -> Act:
+    """`act` with its first arguments `held`, flattened once and not on every step."""
+    leaves, structure = jax.tree.flatten(held)
+    return functools.partial(_compiled(act, structure), leaves)
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(act: Callable[..., Any], structure: Any) -> Any:
+    def act_on_host(leaves: list[Any], *inputs: Any) -> Any:
+        return act(*jax.tree.unflatten(structure, leaves), *inputs)
+
+    return jax.jit(act_on_host)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def reset_seeds(key: Array, count: int) -> Array:
+    """A seed below 2³¹ for each of `count` simulators."""
+    return jax.random.bits(jax.random.fold_in(key, _SEEDS), (count,), jnp.uint32) >> 1
+
+
+def collect(
+    agent: Agent,
+    env: HostEnv,
+    simulators: Simulators,
+    act: Act,
+    carry: Any,
+    seeds: Callable[[], Array],
+) -> Collected:
+    """One rollout: its steps `[..., T, N]`, the last observation and carry, and if it began anew.
+
+    A vector environment cannot pause some of its copies. So with whole episodes, those that have
+    finished run on unrecorded, and every rollout resets them all.
+    """
+    if anew := simulators.obs is None or agent.whole_episodes:
+        simulators.reset(np.asarray(seeds()))
+    begins, owed = np.full(simulators.shape, anew), np.full(simulators.shape, agent.rollout_length)
+    length, steps = _length(agent, env), []
+    for time in range(length):
+        obs = simulators.obs
+        action, env_action, carry, extras = act(carry, obs, begins, np.int32(time))
+        outcome = simulators.step(np.asarray(env_action))
+        flags = outcome.terminated, outcome.truncated
+        valid: Any = None
+        begins = np.logical_or(*flags)
+        if agent.whole_episodes:
+            valid, owed = owed > 0, np.where(owed > 1, owed - 1, np.where(begins, 0, owed))
+        steps.append(
+            Trajectory(obs, action, outcome.reward, outcome.next_obs, *flags, extras, valid=valid)
+        )  # type: ignore[arg-type]
+        if agent.whole_episodes and not owed.any():
+            break
+
+    def stack(*leaves: Any) -> np.ndarray:
+        padding = [np.zeros_like(leaves[0])] * (length - len(leaves))
+        return np.stack([*map(np.asarray, leaves), *padding], axis=len(simulators.shape) - 1)
+
+    return jax.tree.map(stack, *steps), simulators.obs, carry, np.full(simulators.shape[:-1], anew)
+
+
+@jax.jit
+def finish(
+    agent: Agent, state: TrainState, collected: Collected
+) -> tuple[Episodes, Array, Trajectory]:
+    """The episodes and the key after what was `collected`, and its trajectory."""
+    (steps, obs, carry, anew), start = collected, state.episodes
+    assert start is not None
+    fresh = initial_carries(agent, state.spaces, agent.num_envs)
+    first, totals = where(anew, (fresh, jnp.zeros_like(start.totals)), (start.carry, start.totals))
+    if steps.valid is not None:
+        steps = steps.masked(steps.valid)
+    trajectory, totals = steps.with_totals(totals)
+    episodes = Episodes(start.env_state, obs, restart(steps.ended[-1], fresh, carry), totals)
+    return episodes, jax.random.fold_in(state.key, _NEXT_KEY), trajectory.replace(carry=first)
+
+
+def blank_collection(agent: Agent, env: HostEnv, state: TrainState) -> Collected:
+    """One with the shapes of what `collect` gives, for `jax.eval_shape`."""
+    start, never = check_rollout(agent, env, state), jnp.zeros(agent.num_envs, bool)
+    action, _, carry, extras = explore(agent, state, start.carry, start.obs, never, jnp.int32(0))
+    valid = never if agent.whole_episodes else None
+    step = Trajectory(
+        start.obs, action, jnp.float32(never), start.obs, never, never, extras, valid=valid
+    )
+    steps = jax.tree.map(lambda x: jnp.broadcast_to(x, (_length(agent, env), *x.shape)), step)
+    return steps, start.obs, carry, never[0]
+
+
+def play(agent: Agent, env: HostEnv, act: Act, seeds: np.ndarray, max_steps: int) -> np.ndarray:
+    """The return of one episode from each of the `seeds` `[..., episodes]`."""
+    episodes = seeds.shape[-1]
+    rounds = -(-episodes // _EPISODES_AT_ONCE)
+    shape = (*seeds.shape[:-1], -(-episodes // rounds))
+    simulators, returns = Simulators(env, shape), np.zeros((rounds, *shape), np.float32)
+    carry = jax.tree.map(
+        lambda x: np.broadcast_to(x, shape + np.shape(x)), agent.initial_carry(env.spaces)
+    )
+    order = np.resize(np.arange(episodes), (rounds, shape[-1]))
+    clock = itertools.count()
+    for totals, chosen in zip(returns, order, strict=True):
+        simulators.reset(seeds[..., chosen])
+        running = np.ones(shape, bool)
+        for time in range(max_steps):
+            obs = simulators.obs
+            _, action, carry, _ = act(carry, obs, np.full(shape, time == 0), np.int32(next(clock)))
+            outcome = simulators.step(np.asarray(action))
+            finite = np.isfinite(outcome.reward)
+            for leaf in (leaf for leaf in jax.tree.leaves(obs) if leaf.dtype.kind == "f"):
+                finite &= np.isfinite(leaf).reshape(*shape, -1).all(-1)
+            totals += np.where(running, np.where(finite, outcome.reward, np.nan), 0)
+            running &= finite & ~(outcome.terminated | outcome.truncated)
+            if not running.any():
+                break
+    simulators.close()
+    return np.concatenate(returns, axis=-1)[..., :episodes]
+
+
+def _length(agent: Agent, env: HostEnv) -> int:
+    if agent.whole_episodes:
+        return PART_LENGTH * whole_episode_parts(agent, env)
+    return agent.rollout_length

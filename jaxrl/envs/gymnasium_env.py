@@ -1,0 +1,222 @@
+"""The adapter for Gymnasium: MuJoCo, Box2D, Atari and users' own simulators."""
+
+import contextlib
+import copy
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import load_env_creator
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+
+from jaxrl.envs import foreign_spaces
+from jaxrl.envs.base import bound_for
+from jaxrl.envs.host import HostEnv
+from jaxrl.envs.spaces import MASK, Spaces
+from jaxrl.errors import UsageError, unknown_name
+from jaxrl.extras import require
+
+PREFIX = "gymnasium/"
+# The module that each folder of gymnasium.envs needs, and the extra that has it.
+_NEEDS = {"mujoco": ("mujoco", "mujoco"), "box2d": ("Box2D", "box2d")}
+# Rewards stay whole, so that returns are the game's score; agents have `reward_clip`.
+_ATARI: dict[str, Any] = {"reward_clipping": False, "autoreset_mode": AutoresetMode.SAME_STEP}
+
+
+def by_name(name: str, options: dict[str, Any]) -> HostEnv:
+    """The registered environment "gymnasium/ID", with `options` for its constructor."""
+    module, _, id = name.removeprefix(PREFIX).rpartition(":")
+    if module:
+        raise UsageError(f"import {module} yourself, then ask for {PREFIX}{id}")
+    if atari := id.startswith("ALE/"):
+        ale = require("ale_py", "atari")
+        ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
+    if id not in gymnasium.registry:
+        raise unknown_name("environment", name, (PREFIX + known for known in gymnasium.registry))
+    spec = gymnasium.spec(id)
+    creator: Any = spec.vector_entry_point if atari else spec.entry_point
+    if isinstance(creator, str):
+        for folder in _NEEDS.keys() & creator.split("."):
+            require(*_NEEDS[folder])
+        creator = load_env_creator(creator)
+    takes = inspect.signature(creator).parameters
+    known = [*takes, *["max_episode_steps"] * (not atari)]
+    if "mujoco" in str(spec.entry_point) or all(p.kind != p.VAR_KEYWORD for p in takes.values()):
+        for option in options.keys() - set(known):
+            raise unknown_name("environment parameter", option, known)
+    listed = tuple(sorted((key, _frozen(value)) for key, value in options.items()))
+    return _adapt(name, (_Atari if atari else _Registered)(id, listed)).replace(options=listed)
+
+
+def own(source: Any) -> HostEnv:
+    """From an environment, a function that makes one, or `function(count)` for a vector of them."""
+    if isinstance(source, VectorEnv):
+        raise UsageError(
+            "a run needs vector environments of several sizes; pass a function from the number "
+            "of environments to a vector environment"
+        )
+    if isinstance(source, gymnasium.Env):
+        if isinstance(source.unwrapped, gymnasium.utils.EzPickle):
+            raise UsageError(
+                f"a copy of {source.unwrapped} would lose any change that you made to it; pass a "
+                "function that makes it, such as lambda: gymnasium.make(...)"
+            )
+        return _adapt(None, _Each(_Copies(copy.deepcopy(source))))
+    required = [p for p in inspect.signature(source).parameters.values() if p.default is p.empty]
+    counted = any(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in required)
+    return _adapt(None, _Vector(source) if counted else _Each(source))
+
+
+class _Lean(gymnasium.Wrapper):
+    """Puts any action mask into the observation, and drops the info, which is slow to batch."""
+
+    def __init__(self, env: gymnasium.Env) -> None:
+        super().__init__(env)
+        first = env.reset(seed=0)
+        if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)):
+            raise UsageError(f"{env.unwrapped}.reset must return (observation, info)")
+        self._mask: Callable[[dict[str, Any]], Any] | None = None
+        if MASK in getattr(env.observation_space, "keys", tuple)():
+            return
+        if env.has_wrapper_attr("action_masks"):
+            self._mask = lambda info: env.get_wrapper_attr("action_masks")()
+        elif MASK in first[1]:
+            self._mask = lambda info: info[MASK]
+        else:
+            return
+        self._is_dict = isinstance(env.observation_space, gymnasium.spaces.Dict)
+        allowed = gymnasium.spaces.MultiBinary(np.hstack(self._mask(first[1])).size)
+        self.observation_space = gymnasium.spaces.Dict(self._with(env.observation_space, allowed))
+
+    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
+        return self._observe(*self.env.reset(**options)), {}
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        result: Any = self.env.step(action)
+        if len(result) != 5:
+            raise UsageError(
+                f"{self.unwrapped}.step must return (obs, reward, terminated, truncated, info); "
+                "one done flag hides time limits"
+            )
+        obs, reward, terminated, truncated, info = result
+        if not isinstance(reward, float):
+            if np.size(reward) != 1:
+                raise UsageError(f"{self.unwrapped} must pay one reward a step, got {reward!r}")
+            reward = np.asarray(reward).item()
+        if terminated or truncated:  # The reset that follows may write into the same array.
+            obs = copy.deepcopy(obs)
+        return self._observe(obs, info), reward, terminated, truncated, {}
+
+    def _observe(self, obs: Any, info: dict[str, Any]) -> Any:
+        if self._mask is None:
+            return obs
+        return self._with(obs, np.hstack(self._mask(info)).astype(np.int8))
+
+    def _with(self, obs: Any, mask: Any) -> dict[str, Any]:
+        return {**(obs if self._is_dict else {"observation": obs}), MASK: mask}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Each:
+    """Vector environments from a function that makes a single one."""
+
+    make: Callable[[], Any]
+
+    def __call__(self, count: int, draws: bool) -> VectorEnv:
+        made = [self.make() for _ in range(count)]
+        if not isinstance(made[0], gymnasium.Env):
+            raise UsageError(f"the function must make a Gymnasium environment, got {made[0]!r}")
+        if len({id(env.unwrapped) for env in made}) < count:
+            raise UsageError("the function must make a new environment on every call")
+        makers = [lambda env=env: _Lean(env) for env in made]
+        return SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Copies:
+    original: gymnasium.Env
+
+    def __call__(self) -> gymnasium.Env:
+        return copy.deepcopy(self.original)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Vector:
+    make: Callable[[int], Any]
+
+    def __call__(self, count: int, draws: bool) -> VectorEnv:
+        vector = self.make(count)
+        if not isinstance(vector, VectorEnv) or vector.num_envs != count:
+            raise UsageError(
+                f"the function must make a vector of {count} environments, got {vector!r}"
+            )
+        # Gymnasium's vectors share their metadata with every other of the same environment.
+        mode = getattr(vector.unwrapped, "autoreset_mode", vector.metadata.get("autoreset_mode"))
+        if mode != AutoresetMode.SAME_STEP:
+            raise UsageError(
+                "a vector environment must reset in the step that ends an episode; make it with "
+                "autoreset_mode=gymnasium.vector.AutoresetMode.SAME_STEP"
+            )
+        return vector
+
+
+@dataclasses.dataclass(frozen=True)
+class _Registered:
+    id: str
+    options: tuple[Any, ...]
+
+    def __call__(self, count: int, draws: bool) -> VectorEnv:
+        options = dict(self.options, disable_env_checker=True)
+        if draws and "rgb_array" in gymnasium.make(self.id, **options).metadata["render_modes"]:
+            options["render_mode"] = "rgb_array"
+        return _Each(lambda: gymnasium.make(self.id, **options))(count, draws)
+
+
+class _Atari(_Registered):
+    """ALE's own vector, which does the standard preprocessing in C++."""
+
+    def __call__(self, count: int, draws: bool) -> VectorEnv:
+        return _SeedsAsArray(gymnasium.make_vec(self.id, count, **_ATARI | dict(self.options)))
+
+
+class _SeedsAsArray(gymnasium.vector.VectorWrapper):
+    def reset(self, *, seed: Any = None, options: Any = None) -> Any:
+        seeds: Any = np.array(seed)
+        return self.env.reset(seed=seeds, options=options)
+
+
+def _adapt(name: str | None, factory: Callable[[int, bool], Any]) -> HostEnv:
+    with contextlib.closing(factory(2, False)) as vector:
+        declared, action = vector.single_observation_space, vector.single_action_space
+        observation = foreign_spaces.observation_space(declared, declared.sample())
+        first = getattr(vector.unwrapped, "envs", [None])[0]
+        single, limit = first.env if isinstance(first, _Lean) else first, None
+        if atari := type(vector.unwrapped).__name__ == "AtariVectorEnv":
+            limit = 108_000
+        elif single is not None and single.has_wrapper_attr("_max_episode_steps"):
+            limit = single.get_wrapper_attr("_max_episode_steps")
+        stacked = atari and vector.unwrapped.observation_space is vector.observation_space
+        if stacked or isinstance(single, gymnasium.wrappers.FrameStackObservation):
+            observation = (
+                observation.replace(stacked=True)
+                if hasattr(observation, "stacked")
+                else observation
+            )
+        inner = (single or vector).unwrapped
+        arguments = {k: v for k, v in getattr(inner.spec, "kwargs", {}).items() if np.isscalar(v)}
+        return HostEnv(
+            name or getattr(inner.spec, "id", type(inner).__name__),
+            Spaces(observation, foreign_spaces.action_space(action)),
+            factory=factory,
+            description=f"{single or type(inner).__name__} {arguments}",
+            episode_bound=bound_for(limit),
+        )
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        raise UsageError("a dict cannot be a parameter; pass a function that makes the environment")
+    return tuple(map(_frozen, value)) if isinstance(value, list | np.ndarray) else value

@@ -1,0 +1,95 @@
+"""The programs of a run on a host environment, with the arguments and results of compiled ones."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxrl import core
+from jaxrl.blocks import where
+from jaxrl.core import Count, TrainState, hosting
+from jaxrl.core.evaluation import MAX_STEPS
+from jaxrl.envs import HostEnv, Simulators
+from jaxrl.experiments.devices import compiler_options, over_seeds
+from jaxrl.experiments.lanes import LANE_AXES, Lanes
+from jaxrl.experiments.programs import Stops, evaluation_key, programs
+from jaxrl.experiments.tally import Tally
+
+
+class HostPrograms:
+    """All lanes share one vector of simulators, and one call a step chooses all their actions."""
+
+    def __init__(self, env: HostEnv, devices: tuple[Any, ...], axes: TrainState) -> None:
+        self.start = programs(devices, axes).start
+        self._env, self._simulators = env, None
+        self._explore, self._exploit, self._learn = _parts(devices, axes)
+
+    def compile(self, lanes: Lanes, states: TrainState, tally: Tally) -> int:
+        """Start the simulators, and compile the update. Returns the bytes that it needs."""
+        agent, count = lanes.agent, len(lanes.seeds)
+        self._simulators = Simulators(self._env, (count, agent.num_envs))  # type: ignore[assignment]
+        blank = jax.vmap(hosting.blank_collection, (None, None, core.axes(agent)))
+        collected = jax.eval_shape(blank, agent, self._env, states)
+        compiled = self._learn.lower(
+            lanes, states, tally, collected, np.ones(count, bool)
+        ).compile()
+        return compiled.memory_analysis().temp_size_in_bytes
+
+    def chunk(
+        self, lanes: Lanes, states: TrainState, tally: Tally, stops: Stops
+    ) -> tuple[TrainState, Tally, tuple[Count, Tally]]:
+        """Step to each stop, as the compiled chunk does."""
+        agent, rows = lanes.agent, []
+        steps = np.broadcast_to(states.clock.steps.read(), len(lanes.seeds))
+        for stop, ends_row in zip(stops.steps.read(), stops.ends_row, strict=True):
+            while (behind := steps < stop).any():
+                assert self._simulators is not None and states.episodes is not None
+                act = hosting.bound(self._explore, lanes, states)
+                seeds = functools.partial(_reset_seeds, states.key, agent.num_envs)
+                collected = hosting.collect(
+                    agent, self._env, self._simulators, act, states.episodes.carry, seeds
+                )
+                states, tally = self._learn(lanes, states, tally, collected, behind)
+                steps = np.broadcast_to(states.clock.steps.read(), steps.shape)
+            rows.append((Count.of(steps), jax.tree.map(np.array, tally)))
+            if ends_row:
+                tally = jax.device_put(jax.tree.map(np.zeros_like, rows[-1][1]))
+        return states, tally, jax.tree.map(lambda *leaves: np.stack(leaves, axis=1), *rows)
+
+    def score(self, lanes: Lanes, states: TrainState, episodes: int) -> np.ndarray:
+        """The greedy returns, `[lanes, episodes]`."""
+        seeds = np.asarray(_reset_seeds(jax.vmap(evaluation_key)(lanes.seeds), episodes))
+        act = hosting.bound(self._exploit, lanes, states)
+        return hosting.play(lanes.agent, self._env, act, seeds, MAX_STEPS)
+
+
+@functools.cache
+def _parts(devices: tuple[Any, ...], axes: TrainState) -> tuple[Any, Any, Any]:
+    def over_lanes(act: Callable[..., Any]) -> Callable[..., Any]:
+        def one(lane: Lanes, *arguments: Any) -> Any:
+            return act(lane.own_settings()[0], *arguments)
+
+        return over_seeds(one, (LANE_AXES, axes, 0, 0, 0, None), 0, devices)
+
+    learn = over_seeds(_learn, (LANE_AXES, axes, 0, 0, 0), (axes, 0), devices)
+    learn = jax.jit(learn, donate_argnums=1, compiler_options=compiler_options())
+    return over_lanes(hosting.explore), over_lanes(hosting.exploit), learn
+
+
+def _learn(
+    lane: Lanes, state: TrainState, tally: Tally, collected: hosting.Collected, behind: Array
+) -> tuple[TrainState, Tally]:
+    agent, _ = lane.own_settings()
+    episodes, key, trajectory = hosting.finish(agent, state, collected)
+    after, metrics = core.update(agent, state.replace(episodes=episodes, key=key), trajectory)
+    if agent.whole_episodes:  # A seed that has passed the stop waits for the others.
+        return where(behind, (after, tally.add(metrics)), (state, tally))
+    return after, tally.add(metrics)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _reset_seeds(keys: Array, count: int) -> Array:
+    return jax.vmap(lambda key: hosting.reset_seeds(key, count))(keys)
