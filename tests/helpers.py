@@ -51,6 +51,8 @@ def for_agents(names):
 every_agent = for_agents(jaxrl.AGENTS)
 # For what the core does alike for all: one agent for each kind of rollout and memory.
 each_kind = for_agents(["ppo", "dqn", "reinforce"])
+# Those, and the agents that act in a way of their own.
+each_way_of_acting = for_agents(["ppo", "dqn", "reinforce", "a3c", "sac"])
 
 
 def configured(name, common, **settings):

@@ -5,6 +5,7 @@ The loops take simulators in an array of any shape, so that they serve one seed 
 
 import functools
 import itertools
+import secrets
 from collections.abc import Callable
 from typing import Any
 
@@ -29,7 +30,8 @@ Collected = tuple[Trajectory, Any, Any, Any]
 _NEXT_KEY, _SEEDS, _FIRST_STEP = range(3)
 _EPISODES_AT_ONCE = 16
 
-_tickets = itertools.count(1)
+# They start at random, so that a state from another process holds none of this one's.
+_tickets = itertools.count(1 + secrets.randbelow(2**31))
 _running: dict[tuple[int, Any], Simulators] = {}
 
 

@@ -1,6 +1,7 @@
 """Frozen, validated settings that are a pytree."""
 
 import dataclasses
+import inspect
 import typing
 from collections import ChainMap
 from collections.abc import Iterable
@@ -74,9 +75,13 @@ class Settings:
     schema: ClassVar[dict[str, Setting]] = {}
 
     def __init_subclass__(cls) -> None:
-        dataclasses.dataclass(frozen=True, kw_only=True, repr=False)(cls)
         inherited = ChainMap(*(getattr(base, "schema", {}) for base in cls.__bases__))
         hints, cls.schema = typing.get_type_hints(cls), {}
+        # A dataclass would take every default from its first base, even one that only inherits it.
+        # Declared again, each comes from the nearest class that sets it.
+        again = {name: hints[name] for name in inherited if hasattr(cls, name)}
+        cls.__annotations__ = again | inspect.get_annotations(cls)
+        dataclasses.dataclass(frozen=True, kw_only=True, repr=False)(cls)
         for field in dataclasses.fields(cls):  # type: ignore[arg-type]
             known = inherited.get(field.name, Setting(field.name, None))
             optional = hints[field.name] == float | None

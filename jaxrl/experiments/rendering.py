@@ -18,6 +18,8 @@ from jaxrl.errors import UsageError
 from jaxrl.experiments.storage.files import output_file, write_whole
 
 _CAPTION_HEIGHT = 28
+# pygame would look for a screen and a sound card, and complain, on every frame.
+_NO_DEVICES = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 
 
 def render(
@@ -35,6 +37,8 @@ def render(
     An environment that cannot draw itself is shown by its observations. By default, `fps` is 50
     for an episode of 500 steps or more, and falls to 5 for a short one.
     """
+    from unittest import mock
+
     if not os.fspath(path).lower().endswith(".gif"):
         raise UsageError(f"render writes a GIF, so the file's name must end in .gif, got {path}")
     check_agent_and_env(policy.agent, env)
@@ -43,7 +47,8 @@ def render(
         Range(0, 50, "(]").check("fps", fps)
     key = jax.random.key(0) if key is None else typed_key(key)
     steps = _episode(policy, env, key, greedy, COUNT.integer("max_steps", max_steps))
-    pictures, observations, returns = zip(*steps, strict=True)
+    with mock.patch.dict(os.environ, {**_NO_DEVICES, **os.environ}):
+        pictures, observations, returns = zip(*steps, strict=True)
     if pictures[0] is None:
         pictures = tuple(drawing.observations(env.spaces.observation, observations))
     frames = [
@@ -105,7 +110,14 @@ class _OnHost:
         return self.simulator.step(np.asarray(action))
 
     def draw(self) -> np.ndarray | None:
-        return self.simulator.draw()
+        try:
+            return self.simulator.draw()
+        except Exception as error:
+            if "OpenGL" not in str(error):
+                raise
+            raise UsageError(
+                "MuJoCo found no OpenGL; without a screen, set MUJOCO_GL to egl or osmesa"
+            ) from error
 
 
 @jax.jit

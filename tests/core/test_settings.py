@@ -98,3 +98,14 @@ def test_a_static_setting_cannot_be_traced():
 def test_a_batch_of_agents_needs_vmap():
     with pytest.raises(jaxrl.UsageError, match="gamma holds several values"):
         start(jaxrl.PPO(gamma=[0.9, 0.99]), env_for("ppo"))
+
+
+def test_a_default_comes_from_the_nearest_class_that_sets_it():
+    class Mixin(jaxrl.Agent):
+        extra: float = 1.0
+
+    class Mine(Mixin, jaxrl.PPO):
+        epochs = 7
+
+    assert Mine().settings() == jaxrl.PPO().settings() | {"extra": 1, "epochs": 7}
+    assert jaxrl.PPO().normalize_observations and jaxrl.PQN().activation == "relu"

@@ -9,7 +9,15 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import jaxrl
 from tests.gymnasium_envs import TwoStates, two_states
-from tests.helpers import assert_close, compilations, each_kind, every_agent, same, small, start
+from tests.helpers import (
+    assert_close,
+    compilations,
+    each_kind,
+    each_way_of_acting,
+    same,
+    small,
+    start,
+)
 
 BOX = spaces.Box(np.float32([2, 10]), np.float32([6, 14]))
 
@@ -21,8 +29,8 @@ def host_for(name):
     )
 
 
-@every_agent
-def test_every_agent_trains_on_the_host(name):
+@each_way_of_acting
+def test_an_agent_trains_on_the_host(name):
     run = jaxrl.train(small(name), host_for(name), steps=64, eval_episodes=2)
     assert run.returns == [4] and run.metrics["episode_return"][0, -1] == 4
     assert run.metrics["episodes"].sum() == run.steps // 20 * 4

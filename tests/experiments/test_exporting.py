@@ -9,7 +9,7 @@ from PIL import Image
 
 import jaxrl
 from tests.gymnax_envs import Timer
-from tests.helpers import env_for, every_agent, small, start
+from tests.helpers import each_way_of_acting, env_for, small, start
 
 ALONE = """
 import json, pathlib, sys
@@ -37,7 +37,7 @@ def test_a_loaded_and_exported_policy_keeps_its_normaliser_and_needs_only_jax(tm
     assert len(np.unique(actions)) == 3
 
 
-@every_agent
+@each_way_of_acting
 def test_a_batch_of_samples_is_the_policys(name, tmp_path):
     env, key = env_for(name), jax.random.PRNGKey(3)
     policy = untrained(name, env)
@@ -49,8 +49,7 @@ def test_a_batch_of_samples_is_the_policys(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["CartPole-v1", "Catch-bsuite", "Breakout-MinAtar", Timer()])
-def test_a_gif_has_a_frame_for_each_state(name, tmp_path, monkeypatch):
-    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+def test_a_gif_has_a_frame_for_each_state(name, tmp_path):
     env = jaxrl.make_env(name, max_steps_in_episode=4)
     total = jaxrl.render(untrained("a2c", env), env, tmp_path / "a.gif")
     with Image.open(tmp_path / "a.gif") as gif:

@@ -27,10 +27,10 @@ _LIBRARIES = ["jaxrl", "jax", "jaxlib", "flax", "optax", "gymnax", "orbax-checkp
 class Folder:
     """The folder of a run or a sweep. `record` is what its `run.toml` holds."""
 
-    def __init__(self, path: Path, record: dict[str, Any]) -> None:
+    def __init__(self, path: Path, record: dict[str, Any], kept: bool = False) -> None:
         self.path, self.record = path, record
         self.signals: list[int] = []
-        self.kept = False
+        self.kept = kept
         # A callback may change the working directory, and orbax takes only absolute paths.
         self.absolute = path.resolve()
 
@@ -49,7 +49,7 @@ class Folder:
         settings = record.get("settings", {})
         if version != VERSION or not {"agent", "env", "env_params", "steps"} <= settings.keys():
             raise UsageError(f"{path / RECORD} is damaged: its version or settings are missing")
-        return cls(path, record)
+        return cls(path, record, kept=True)
 
     @property
     def settings(self) -> dict[str, Any]:

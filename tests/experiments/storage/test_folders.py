@@ -68,16 +68,15 @@ def test_half_a_run_and_the_rest_are_the_whole(name, tmp_path):
     assert "jit(_chunk)" not in [event["fun_name"] for event in compiled]
 
 
-@pytest.mark.parametrize("name", ["ppo", "dqn", "sac"])
-def test_a_killed_run_resumes_bitwise(name, tmp_path):
+def test_killed_runs_of_ppo_prioritised_dqn_and_sac_resume_bitwise(tmp_path):
     flags = "--xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11))
     done = subprocess.run(
-        [sys.executable, ROOT / "benchmarks" / "kills.py", "2", name],
+        [sys.executable, ROOT / "benchmarks" / "kills.py", "2"],
         env={**os.environ, "JAX_COMPILATION_CACHE_DIR": str(tmp_path), "XLA_FLAGS": flags},
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0 and f"| {name} | 2 |" in done.stdout, done.stderr
+    assert done.returncode == 0 and done.stdout.count("| all |") == 3, done.stderr
 
 
 def test_a_folder_holds_the_run(unbroken):
