@@ -14,7 +14,7 @@ IMAGES = {
 }
 HOPPER = {
     "1 environment": Job("ppo", 1, 10_240, work="hopper-1"),
-    "8 environments": Job("ppo", 1, 20_480, work="hopper-8"),
+    "8 environments": Job("ppo", 1, 40_960, work="hopper-8"),
 }
 
 

@@ -142,6 +142,11 @@ def _whole_episodes(
     return episodes, steps.flat()
 
 
+def takes_noise(agent: Agent) -> bool:
+    """Whether standard noise drawn ahead serves `agent.act`. Others need a real key."""
+    return type(agent).act is Agent.act and agent.noise_process() is None
+
+
 def _draw_ahead(agent: Agent, env: Env, key: Array, length: int) -> tuple[Array, Any]:
     """The next key, and each step's randomness, which is much cheaper to draw all at once."""
     batch = (length, agent.num_envs)
@@ -150,8 +155,8 @@ def _draw_ahead(agent: Agent, env: Env, key: Array, length: int) -> tuple[Array,
     fresh = reset_keys if env.costly_reset else None
     if not (env.resets_itself or env.costly_reset):
         fresh = jax.vmap(jax.vmap(env.reset))(reset_keys)
-    if type(agent).act is Agent.act and agent.noise_process() is None:
+    if takes_noise(agent):
         noise: Any = env.spaces.action.noise(keys[1], batch)
-    else:  # These may draw anything, so they get real keys.
+    else:
         noise = jax.random.split(keys[1], length)
     return keys[0], (noise, step_keys, fresh)

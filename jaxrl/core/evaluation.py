@@ -39,7 +39,7 @@ def evaluate(
     if isinstance(env, HostEnv):
         hosting.refuse_tracers(env, policy, key)
         agent, state = jax.device_put((policy.agent, policy.state.replace(key=typed_key(key))))
-        act = hosting.bound(hosting.exploit if greedy else hosting.explore, agent, state)
+        act = hosting.bound(hosting.exploit if greedy else hosting.sample, agent, state)
         seeds = np.asarray(hosting.reset_seeds(state.key, episodes))
         return jnp.asarray(hosting.play(agent, env, act, seeds, max_steps))
     return _evaluate(policy, env, typed_key(key), max_steps, episodes, greedy)

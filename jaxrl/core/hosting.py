@@ -14,16 +14,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrl.blocks import where
-from jaxrl.core.acting import choose, restart, whole_episode_parts
+from jaxrl.blocks import Noise, where
+from jaxrl.core.acting import choose, restart, takes_noise, whole_episode_parts
 from jaxrl.core.agent import Agent
 from jaxrl.core.checks import check_rollout, initial_carries
 from jaxrl.core.state import Episodes, TrainState
 from jaxrl.core.trajectory import PART_LENGTH, Trajectory
-from jaxrl.envs import HostEnv, Simulators
+from jaxrl.envs import HostEnv, Simulators, Space
 
-# (carry, obs, which episodes begin, time) → (action, the environment's action, carry, extras)
-Act = Callable[[Any, Any, np.ndarray, np.int32], tuple[Array, Array, Any, Any]]
+# (carry, obs, which episodes begin, a draw) → (action, the environment's action, carry, extras)
+Act = Callable[[Any, Any, np.ndarray, Any], tuple[Array, Array, Any, Any]]
 Collected = tuple[Trajectory, Any, Any, Any]
 
 # Folded into a state's key. The steps of a rollout take the numbers after these.
@@ -42,10 +42,8 @@ def rollout(agent: Agent, env: HostEnv, state: TrainState) -> tuple[TrainState, 
     simulators = _running.pop((int(start.env_state[0]), env.factory), None)
     simulators = simulators or Simulators(env, (agent.num_envs,))
     state = state.replace(spaces=env.spaces)
-    seeds = functools.partial(reset_seeds, state.key, agent.num_envs)
-    collected = collect(
-        agent, env, simulators, bound(explore, jax.device_put(agent), state), start.carry, seeds
-    )
+    act = bound(explore, jax.device_put(agent), state)
+    collected = collect(agent, env, simulators, act, start.carry, state.key)
     episodes, key, trajectory = finish(agent, state.replace(learner=None), collected)
     _running[(ticket := next(_tickets)), env.factory] = simulators
     episodes = episodes.replace(env_state=jnp.full(agent.num_envs, ticket, jnp.uint32))
@@ -60,13 +58,26 @@ def refuse_tracers(env: HostEnv, *arguments: Any) -> None:
 
 
 def explore(
-    agent: Agent, state: TrainState, carry: Any, obs: Any, begins: Array, time: Array
+    agent: Agent, state: TrainState, carry: Any, obs: Any, begins: Array, draw: Array
 ) -> Any:
-    """The `Act` of training."""
+    """The `Act` of training, whose `draw` is standard noise or else the data of a key."""
     carry = restart(begins, initial_carries(agent, state.spaces, len(begins)), carry)
-    key = jax.random.fold_in(state.key, _FIRST_STEP + time)
+    is_noise = jnp.issubdtype(draw.dtype, jnp.floating)
+    key = (
+        Noise(draw)
+        if is_noise
+        else jax.random.wrap_key_data(draw, impl=jax.random.key_impl(state.key))
+    )
     action, env_action, carry, extras = choose(agent, state, carry, obs, key)
     return action, _harmless(state, env_action), carry, extras
+
+
+def sample(
+    agent: Agent, state: TrainState, carry: Any, obs: Any, begins: Array, time: Array
+) -> Any:
+    """`explore` for an evaluation, whose draw is only the number of the step."""
+    key = jax.random.fold_in(state.key, _FIRST_STEP + time)
+    return explore(agent, state, carry, obs, begins, jax.random.key_data(key))
 
 
 def exploit(
@@ -103,43 +114,67 @@ def reset_seeds(key: Array, count: int) -> Array:
     return jax.random.bits(jax.random.fold_in(key, _SEEDS), (count,), jnp.uint32) >> 1
 
 
+def draw_ahead(agent: Agent, env: HostEnv, keys: Array) -> tuple[np.ndarray, np.ndarray]:
+    """For `keys` `[...]`, the simulators' seeds `[..., N]` and each step's draws, `[T, ...]`."""
+    space = env.spaces.action if takes_noise(agent) else None
+    seeds, draws = _draw_ahead(keys, space, agent.num_envs, _length(agent, env))
+    return np.asarray(seeds), np.asarray(draws)
+
+
+@functools.partial(jax.jit, static_argnames=("num_envs", "length"))
+def _draw_ahead(
+    keys: Array, space: Space | None, num_envs: int, length: int
+) -> tuple[Array, Array]:
+    def of_one(key: Array) -> tuple[Array, Array]:
+        def draw(time: Array) -> Array:
+            own = jax.random.fold_in(key, _FIRST_STEP + time)
+            return (
+                jax.random.key_data(own) if space is None else space.noise(own, (num_envs,)).values
+            )
+
+        return reset_seeds(key, num_envs), jax.vmap(draw)(jnp.arange(length))
+
+    return jax.vmap(of_one, out_axes=(0, 1))(keys) if keys.ndim else of_one(keys)
+
+
 def collect(
     agent: Agent,
     env: HostEnv,
     simulators: Simulators,
     act: Act,
     carry: Any,
-    seeds: Callable[[], Array],
+    keys: Array,
 ) -> Collected:
     """One rollout: its steps `[..., T, N]`, the last observation and carry, and if it began anew.
 
     A vector environment cannot pause some of its copies. So with whole episodes, those that have
     finished run on unrecorded, and every rollout resets them all.
     """
+    seeds, draws = draw_ahead(agent, env, keys)
     if anew := simulators.obs is None or agent.whole_episodes:
-        simulators.reset(np.asarray(seeds()))
+        simulators.reset(seeds)
     begins, owed = np.full(simulators.shape, anew), np.full(simulators.shape, agent.rollout_length)
-    length, steps = _length(agent, env), []
-    for time in range(length):
+    steps = []
+    for draw in draws:
         obs = simulators.obs
-        action, env_action, carry, extras = act(carry, obs, begins, np.int32(time))
+        action, env_action, carry, extras = act(carry, obs, begins, draw)
         outcome = simulators.step(np.asarray(env_action))
         flags = outcome.terminated, outcome.truncated
         valid: Any = None
         begins = np.logical_or(*flags)
         if agent.whole_episodes:
             valid, owed = owed > 0, np.where(owed > 1, owed - 1, np.where(begins, 0, owed))
-        steps.append(
-            Trajectory(obs, action, outcome.reward, outcome.next_obs, *flags, extras, valid=valid)
-        )  # type: ignore[arg-type]
+        steps.append(((obs, action, outcome.reward, outcome.next_obs, *flags, extras), valid))
         if agent.whole_episodes and not owed.any():
             break
 
     def stack(*leaves: Any) -> np.ndarray:
-        padding = [np.zeros_like(leaves[0])] * (length - len(leaves))
+        padding = [np.zeros_like(leaves[0])] * (len(draws) - len(leaves))
         return np.stack([*map(np.asarray, leaves), *padding], axis=len(simulators.shape) - 1)
 
-    return jax.tree.map(stack, *steps), simulators.obs, carry, np.full(simulators.shape[:-1], anew)
+    fields, valid = jax.tree.map(stack, *steps)
+    trajectory = Trajectory(*fields).replace(valid=valid)
+    return trajectory, simulators.obs, carry, np.full(simulators.shape[:-1], anew)
 
 
 @jax.jit
@@ -161,7 +196,7 @@ def finish(
 def blank_collection(agent: Agent, env: HostEnv, state: TrainState) -> Collected:
     """One with the shapes of what `collect` gives, for `jax.eval_shape`."""
     start, never = check_rollout(agent, env, state), jnp.zeros(agent.num_envs, bool)
-    action, _, carry, extras = explore(agent, state, start.carry, start.obs, never, jnp.int32(0))
+    action, _, carry, extras = sample(agent, state, start.carry, start.obs, never, jnp.int32(0))
     valid = never if agent.whole_episodes else None
     step = Trajectory(
         start.obs, action, jnp.float32(never), start.obs, never, never, extras, valid=valid

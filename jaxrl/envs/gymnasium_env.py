@@ -10,12 +10,13 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
 
 from jaxrl.envs import foreign_spaces
 from jaxrl.envs.base import bound_for
+from jaxrl.envs.gymnasium_vectors import Lean, Vector
 from jaxrl.envs.host import HostEnv
-from jaxrl.envs.spaces import MASK, Spaces
+from jaxrl.envs.spaces import Spaces
 from jaxrl.errors import UsageError, unknown_name
 from jaxrl.extras import require
 
@@ -70,60 +71,12 @@ def own(source: Any) -> HostEnv:
     return _adapt(None, _Vector(source) if counted else _Each(source))
 
 
-class _Lean(gymnasium.Wrapper):
-    """Puts any action mask into the observation, and drops the info, which is slow to batch."""
-
-    def __init__(self, env: gymnasium.Env) -> None:
-        super().__init__(env)
-        first = env.reset(seed=0)
-        if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)):
-            raise UsageError(f"{env.unwrapped}.reset must return (observation, info)")
-        self._mask: Callable[[dict[str, Any]], Any] | None = None
-        if MASK in getattr(env.observation_space, "keys", tuple)():
-            return
-        if env.has_wrapper_attr("action_masks"):
-            self._mask = lambda info: env.get_wrapper_attr("action_masks")()
-        elif MASK in first[1]:
-            self._mask = lambda info: info[MASK]
-        else:
-            return
-        self._is_dict = isinstance(env.observation_space, gymnasium.spaces.Dict)
-        allowed = gymnasium.spaces.MultiBinary(np.hstack(self._mask(first[1])).size)
-        self.observation_space = gymnasium.spaces.Dict(self._with(env.observation_space, allowed))
-
-    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
-        return self._observe(*self.env.reset(**options)), {}
-
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        result: Any = self.env.step(action)
-        if len(result) != 5:
-            raise UsageError(
-                f"{self.unwrapped}.step must return (obs, reward, terminated, truncated, info); "
-                "one done flag hides time limits"
-            )
-        obs, reward, terminated, truncated, info = result
-        if not isinstance(reward, float):
-            if np.size(reward) != 1:
-                raise UsageError(f"{self.unwrapped} must pay one reward a step, got {reward!r}")
-            reward = np.asarray(reward).item()
-        if terminated or truncated:  # The reset that follows may write into the same array.
-            obs = copy.deepcopy(obs)
-        return self._observe(obs, info), reward, terminated, truncated, {}
-
-    def _observe(self, obs: Any, info: dict[str, Any]) -> Any:
-        if self._mask is None:
-            return obs
-        return self._with(obs, np.hstack(self._mask(info)).astype(np.int8))
-
-    def _with(self, obs: Any, mask: Any) -> dict[str, Any]:
-        return {**(obs if self._is_dict else {"observation": obs}), MASK: mask}
-
-
 @dataclasses.dataclass(frozen=True)
 class _Each:
     """Vector environments from a function that makes a single one."""
 
     make: Callable[[], Any]
+    threads: bool = False
 
     def __call__(self, count: int, draws: bool) -> VectorEnv:
         made = [self.make() for _ in range(count)]
@@ -131,8 +84,7 @@ class _Each:
             raise UsageError(f"the function must make a Gymnasium environment, got {made[0]!r}")
         if len({id(env.unwrapped) for env in made}) < count:
             raise UsageError("the function must make a new environment on every call")
-        makers = [lambda env=env: _Lean(env) for env in made]
-        return SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
+        return Vector(made, self.threads)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -172,7 +124,9 @@ class _Registered:
         options = dict(self.options, disable_env_checker=True)
         if draws and "rgb_array" in gymnasium.make(self.id, **options).metadata["render_modes"]:
             options["render_mode"] = "rgb_array"
-        return _Each(lambda: gymnasium.make(self.id, **options))(count, draws)
+        # Users' own environments may share things between copies, so only Gymnasium's get threads.
+        threads = str(gymnasium.spec(self.id).entry_point).startswith("gymnasium.envs.mujoco.")
+        return _Each(lambda: gymnasium.make(self.id, **options), threads)(count, draws)
 
 
 class _Atari(_Registered):
@@ -193,7 +147,7 @@ def _adapt(name: str | None, factory: Callable[[int, bool], Any]) -> HostEnv:
         declared, action = vector.single_observation_space, vector.single_action_space
         observation = foreign_spaces.observation_space(declared, declared.sample())
         first = getattr(vector.unwrapped, "envs", [None])[0]
-        single, limit = first.env if isinstance(first, _Lean) else first, None
+        single, limit = first.env if isinstance(first, Lean) else first, None
         if atari := type(vector.unwrapped).__name__ == "AtariVectorEnv":
             limit = 108_000
         elif single is not None and single.has_wrapper_attr("_max_episode_steps"):

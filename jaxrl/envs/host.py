@@ -1,5 +1,6 @@
 """Environments that run on the host, behind Gymnasium's vector API."""
 
+import os
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -11,6 +12,13 @@ from jax import Array
 from jaxrl.envs.base import Env, Outcome
 from jaxrl.envs.spaces import Space
 from jaxrl.errors import UsageError
+
+
+def usable_cores() -> int:
+    """How many cores this process may run on, or fewer if `jaxrl.setup` was told so."""
+    if limit := os.environ.get("PJRT_NPROC"):
+        return int(limit)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class HostEnv(Env):

@@ -12,6 +12,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxrl.core.ranges import COUNT
+from jaxrl.envs.host import usable_cores
 from jaxrl.errors import UsageError
 
 
@@ -31,6 +32,8 @@ def setup(*, cores: int | None = None, cache: bool | str | os.PathLike[str] = Tr
         raise UsageError(
             "JAX has already started; call jaxrl.setup() before make_env or importing gymnax"
         ) from error
+    # Handing each call to another thread costs more than a small network's whole step.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     if cores is not None:
         os.environ["PJRT_NPROC"] = str(count)  # XLA's thread pool has no other switch.
     if cache is True:
@@ -39,11 +42,6 @@ def setup(*, cores: int | None = None, cache: bool | str | os.PathLike[str] = Tr
     if cache:
         jax.config.update("jax_compilation_cache_dir", os.fspath(cache))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
-
-
-def usable_cores() -> int:
-    """How many cores this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def compiler_options() -> dict[str, Any]:

@@ -28,11 +28,18 @@ class HostPrograms:
         self._explore, self._exploit, self._learn = _parts(devices, axes)
 
     def compile(self, lanes: Lanes, states: TrainState, tally: Tally) -> int:
-        """Start the simulators, and compile the update. Returns the bytes that it needs."""
+        """Start the simulators, and compile. Returns the bytes that an update needs."""
         agent, count = lanes.agent, len(lanes.seeds)
         self._simulators = Simulators(self._env, (count, agent.num_envs))  # type: ignore[assignment]
         blank = jax.vmap(hosting.blank_collection, (None, None, core.axes(agent)))
         collected = jax.eval_shape(blank, agent, self._env, states)
+        assert states.episodes is not None
+        obs, never = (
+            jax.tree.map(np.array, states.episodes.obs),
+            np.zeros((count, agent.num_envs), bool),
+        )
+        draw = hosting.draw_ahead(agent, self._env, states.key)[1][0]
+        hosting.bound(self._explore, lanes, states)(states.episodes.carry, obs, never, draw)
         compiled = self._learn.lower(
             lanes, states, tally, collected, np.ones(count, bool)
         ).compile()
@@ -48,9 +55,8 @@ class HostPrograms:
             while (behind := steps < stop).any():
                 assert self._simulators is not None and states.episodes is not None
                 act = hosting.bound(self._explore, lanes, states)
-                seeds = functools.partial(_reset_seeds, states.key, agent.num_envs)
                 collected = hosting.collect(
-                    agent, self._env, self._simulators, act, states.episodes.carry, seeds
+                    agent, self._env, self._simulators, act, states.episodes.carry, states.key
                 )
                 states, tally = self._learn(lanes, states, tally, collected, behind)
                 steps = np.broadcast_to(states.clock.steps.read(), steps.shape)
@@ -61,22 +67,22 @@ class HostPrograms:
 
     def score(self, lanes: Lanes, states: TrainState, episodes: int) -> np.ndarray:
         """The greedy returns, `[lanes, episodes]`."""
-        seeds = np.asarray(_reset_seeds(jax.vmap(evaluation_key)(lanes.seeds), episodes))
+        seeds = np.asarray(_evaluation_seeds(lanes.seeds, episodes))
         act = hosting.bound(self._exploit, lanes, states)
         return hosting.play(lanes.agent, self._env, act, seeds, MAX_STEPS)
 
 
 @functools.cache
 def _parts(devices: tuple[Any, ...], axes: TrainState) -> tuple[Any, Any, Any]:
-    def over_lanes(act: Callable[..., Any]) -> Callable[..., Any]:
+    def over_lanes(act: Callable[..., Any], draw_axis: int | None) -> Callable[..., Any]:
         def one(lane: Lanes, *arguments: Any) -> Any:
             return act(lane.own_settings()[0], *arguments)
 
-        return over_seeds(one, (LANE_AXES, axes, 0, 0, 0, None), 0, devices)
+        return over_seeds(one, (LANE_AXES, axes, 0, 0, 0, draw_axis), 0, devices)
 
     learn = over_seeds(_learn, (LANE_AXES, axes, 0, 0, 0), (axes, 0), devices)
     learn = jax.jit(learn, donate_argnums=1, compiler_options=compiler_options())
-    return over_lanes(hosting.explore), over_lanes(hosting.exploit), learn
+    return over_lanes(hosting.explore, 0), over_lanes(hosting.exploit, None), learn
 
 
 def _learn(
@@ -91,5 +97,5 @@ def _learn(
 
 
 @functools.partial(jax.jit, static_argnums=1)
-def _reset_seeds(keys: Array, count: int) -> Array:
-    return jax.vmap(lambda key: hosting.reset_seeds(key, count))(keys)
+def _evaluation_seeds(seeds: Array, episodes: int) -> Array:
+    return jax.vmap(lambda seed: hosting.reset_seeds(evaluation_key(seed), episodes))(seeds)

@@ -149,3 +149,10 @@ def test_a_vector_of_your_own_serves_if_it_resets_in_the_same_step():
     for message, source in refusals.items():
         with pytest.raises(jaxrl.UsageError, match=message):
             jaxrl.make_env(source)
+
+
+def test_threads_change_nothing():
+    agent = small("a2c", rollout_length=100)
+    named, own = map(jaxrl.make_env, ["gymnasium/Hopper-v5", lambda: gymnasium.make("Hopper-v5")])
+    threaded, plain = (jaxrl.rollout(agent, env, start(agent, env))[1] for env in (named, own))
+    assert same(threaded, plain) and plain.terminated.any()
