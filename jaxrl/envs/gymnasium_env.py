@@ -13,10 +13,10 @@ from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from jaxrl.envs import foreign_spaces
-from jaxrl.envs.base import bound_for
+from jaxrl.envs.base import bound_for, checked_time_limit
 from jaxrl.envs.gymnasium_vectors import Lean, Vector
 from jaxrl.envs.host import HostEnv
-from jaxrl.envs.spaces import Spaces
+from jaxrl.envs.spaces import Box, Spaces
 from jaxrl.errors import UsageError, unknown_name
 from jaxrl.extras import require
 
@@ -24,7 +24,8 @@ PREFIX = "gymnasium/"
 # The module that each folder of gymnasium.envs needs, and the extra that has it.
 _NEEDS = {"mujoco": ("mujoco", "mujoco"), "box2d": ("Box2D", "box2d")}
 # Rewards stay whole, so that returns are the game's score; agents have `reward_clip`.
-_ATARI: dict[str, Any] = {"reward_clipping": False, "autoreset_mode": AutoresetMode.SAME_STEP}
+_ATARI: dict[str, Any] = {"reward_clipping": False}
+_ATARI_TIME_LIMIT = 108_000
 
 
 def by_name(name: str, options: dict[str, Any]) -> HostEnv:
@@ -48,6 +49,10 @@ def by_name(name: str, options: dict[str, Any]) -> HostEnv:
     if "mujoco" in str(spec.entry_point) or all(p.kind != p.VAR_KEYWORD for p in takes.values()):
         for option in options.keys() - set(known):
             raise unknown_name("environment parameter", option, known)
+    if "max_episode_steps" in options:
+        options = options | {
+            "max_episode_steps": int(checked_time_limit(options["max_episode_steps"]))
+        }
     listed = tuple(sorted((key, _frozen(value)) for key, value in options.items()))
     return _adapt(name, (_Atari if atari else _Registered)(id, listed)).replace(options=listed)
 
@@ -133,7 +138,8 @@ class _Atari(_Registered):
     """ALE's own vector, which does the standard preprocessing in C++."""
 
     def __call__(self, count: int, draws: bool) -> VectorEnv:
-        return _SeedsAsArray(gymnasium.make_vec(self.id, count, **_ATARI | dict(self.options)))
+        options: Any = _ATARI | dict(self.options, autoreset_mode=AutoresetMode.SAME_STEP)
+        return _SeedsAsArray(gymnasium.make_vec(self.id, count, **options))
 
 
 class _SeedsAsArray(gymnasium.vector.VectorWrapper):
@@ -148,26 +154,29 @@ def _adapt(name: str | None, factory: Callable[[int, bool], Any]) -> HostEnv:
         observation = foreign_spaces.observation_space(declared, declared.sample())
         first = getattr(vector.unwrapped, "envs", [None])[0]
         single, limit = first.env if isinstance(first, Lean) else first, None
-        if atari := type(vector.unwrapped).__name__ == "AtariVectorEnv":
-            limit = 108_000
+        stacked = isinstance(single, gymnasium.wrappers.FrameStackObservation)
+        if type(vector.unwrapped).__name__ == "AtariVectorEnv":
+            limit = _ATARI_TIME_LIMIT
+            stacked = vector.unwrapped.observation_space is vector.observation_space
         elif single is not None and single.has_wrapper_attr("_max_episode_steps"):
             limit = single.get_wrapper_attr("_max_episode_steps")
-        stacked = atari and vector.unwrapped.observation_space is vector.observation_space
-        if stacked or isinstance(single, gymnasium.wrappers.FrameStackObservation):
-            observation = (
-                observation.replace(stacked=True)
-                if hasattr(observation, "stacked")
-                else observation
-            )
+        if stacked and isinstance(observation, Box):
+            observation = observation.replace(stacked=True)
         inner = (single or vector).unwrapped
-        arguments = {k: v for k, v in getattr(inner.spec, "kwargs", {}).items() if np.isscalar(v)}
         return HostEnv(
             name or getattr(inner.spec, "id", type(inner).__name__),
             Spaces(observation, foreign_spaces.action_space(action)),
             factory=factory,
-            description=f"{single or type(inner).__name__} {arguments}",
+            description=f"{single or type(inner).__name__} {_arguments(inner)}, limit {limit}",
             episode_bound=bound_for(limit),
         )
+
+
+def _arguments(env: Any) -> dict[str, Any]:
+    """What its constructor got, as far as its spec or attributes of the same names tell."""
+    names = inspect.signature(type(env).__init__).parameters.keys() & vars(env).keys()
+    known = {name: vars(env)[name] for name in names} | getattr(env.spec, "kwargs", {})
+    return {name: known[name] for name in sorted(known) if np.isscalar(known[name])}
 
 
 def _frozen(value: Any) -> Any:

@@ -9,6 +9,7 @@ from jaxrl.experiments.interrupts import stop_for
 from jaxrl.experiments.loop import Loop
 from jaxrl.experiments.schedule import Schedule
 from jaxrl.experiments.storage.folder import Folder
+from jaxrl.text import as_typed
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60
 # A large replay buffer takes long to write, so it is written less often.
@@ -49,7 +50,7 @@ def supervise(
         if progress.stop == due_step or time.monotonic() >= due_time:
             checkpoint()
         try:
-            stopped = callback is not None and callback() is True
+            stopped = callback is not None and as_typed(callback()) is True
         except BaseException:
             checkpoint()
             raise

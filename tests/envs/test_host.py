@@ -156,3 +156,18 @@ def test_threads_change_nothing():
     named, own = map(jaxrl.make_env, ["gymnasium/Hopper-v5", lambda: gymnasium.make("Hopper-v5")])
     threaded, plain = (jaxrl.rollout(agent, env, start(agent, env))[1] for env in (named, own))
     assert same(threaded, plain) and plain.terminated.any()
+
+
+def test_a_stored_run_knows_your_environment_by_its_arguments(tmp_path):
+    class Sized(TwoStates):
+        def __init__(self, size):
+            super().__init__()
+            self.size = size
+
+    def env(size):
+        return jaxrl.make_env(gymnasium.wrappers.TimeLimit(Sized(size), 5))
+
+    jaxrl.train(small("a2c"), env(3), steps=16, out=tmp_path)
+    assert jaxrl.load(tmp_path, env=env(3)).returns == [4]
+    with pytest.raises(jaxrl.UsageError, match=r"'size': 4.*saved as.*'size': 3"):
+        jaxrl.load(tmp_path, env=env(4))

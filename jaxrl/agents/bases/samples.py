@@ -1,6 +1,5 @@
 """Samples from the last rollout, and the three ways to take gradient steps on them."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +14,7 @@ from jaxrl.core import Metrics, TrainState, Trajectory
 from jaxrl.errors import UsageError
 from jaxrl.networks import image_size
 
-_BLOCK = 64
+_BLOCK_SIZES = range(64, 15, -1)
 
 
 class Unrolled(struct.PyTreeNode):
@@ -64,9 +63,10 @@ class Samples(struct.PyTreeNode):
 def in_blocks(function: Callable[[Any], Array], obs: Any) -> Array:
     """`function(obs)` for a whole rollout. Images go a block at a time, to stay in the cache."""
     leaves = jax.tree.leaves(obs)
-    if isinstance(obs, Unrolled) or not any(image_size(leaf.shape[1:]) for leaf in leaves):
+    block = next((size for size in _BLOCK_SIZES if len(leaves[0]) % size == 0), None)
+    has_images = any(image_size(leaf.shape[1:]) for leaf in leaves)
+    if isinstance(obs, Unrolled) or not (block and has_images and jax.default_backend() == "cpu"):
         return function(obs)
-    block = math.gcd(len(leaves[0]), _BLOCK if jax.default_backend() == "cpu" else 0)
     blocks_of_obs = jax.tree.map(lambda leaf: leaf.reshape(-1, block, *leaf.shape[1:]), obs)
     return jax.lax.collapse(jax.lax.map(function, blocks_of_obs), 0, 2)
 

@@ -32,7 +32,7 @@ def train(**options):
 
 
 def stop_at(steps):
-    return lambda run: run.steps >= steps
+    return lambda run: run.steps_by_seed[0] >= steps  # numpy's True serves too.
 
 
 def files(folder):
