@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrl.core import hosting
+from jaxrl.core import host_evaluation, hosting
 from jaxrl.core.checks import check_agent_and_env, check_spaces, initial_carries, typed_key
 from jaxrl.core.policies import Policy
 from jaxrl.core.ranges import COUNT, Range
@@ -39,9 +39,9 @@ def evaluate(
     if isinstance(env, HostEnv):
         hosting.refuse_tracers(env, policy, key)
         agent, state = jax.device_put((policy.agent, policy.state.replace(key=typed_key(key))))
-        act = hosting.bound(hosting.exploit if greedy else hosting.sample, agent, state)
+        act = hosting.bound(host_evaluation.exploit if greedy else hosting.sample, agent, state)
         seeds = np.asarray(hosting.reset_seeds(state.key, episodes))
-        return jnp.asarray(hosting.play(agent, env, act, seeds, max_steps))
+        return jnp.asarray(host_evaluation.play(agent, env, act, seeds, max_steps))
     return _evaluate(policy, env, typed_key(key), max_steps, episodes, greedy)
 
 

@@ -1,6 +1,6 @@
 """The driver for environments on the host: a Python loop around one compiled call a step.
 
-The loops take simulators in an array of any shape, so that they serve one seed or a batch.
+It takes simulators in an array of any shape, so that it serves one seed or a batch.
 """
 
 import functools
@@ -28,7 +28,6 @@ Collected = tuple[Trajectory, Any, Any, Any]
 
 # Folded into a state's key. The steps of a rollout take the numbers after these.
 _NEXT_KEY, _SEEDS, _FIRST_STEP = range(3)
-_EPISODES_AT_ONCE = 16
 
 # They start at random, so that a state from another process holds none of this one's.
 _tickets = itertools.count(1 + secrets.randbelow(2**31))
@@ -69,7 +68,7 @@ def explore(
         else jax.random.wrap_key_data(draw, impl=jax.random.key_impl(state.key))
     )
     action, env_action, carry, extras = choose(agent, state, carry, obs, key)
-    return action, _harmless(state, env_action), carry, extras
+    return action, harmless(state, env_action), carry, extras
 
 
 def sample(
@@ -80,16 +79,7 @@ def sample(
     return explore(agent, state, carry, obs, begins, jax.random.key_data(key))
 
 
-def exploit(
-    agent: Agent, state: TrainState, carry: Any, obs: Any, begins: Array, time: Array
-) -> Any:
-    """The greedy `Act`."""
-    carry = restart(begins, initial_carries(agent, state.spaces, len(begins)), carry)
-    distribution, carry = agent.distribution(state, carry, obs)
-    return None, _harmless(state, state.spaces.action.scale(distribution.mode())), carry, None
-
-
-def _harmless(state: TrainState, action: Array) -> Array:
+def harmless(state: TrainState, action: Array) -> Array:
     """A failed seed's NaN must not bring down the simulators that it shares with others."""
     return state.spaces.action.clip(jnp.nan_to_num(action))
 
@@ -203,35 +193,6 @@ def blank_collection(agent: Agent, env: HostEnv, state: TrainState) -> Collected
     )
     steps = jax.tree.map(lambda x: jnp.broadcast_to(x, (_length(agent, env), *x.shape)), step)
     return steps, start.obs, carry, never[0]
-
-
-def play(agent: Agent, env: HostEnv, act: Act, seeds: np.ndarray, max_steps: int) -> np.ndarray:
-    """The return of one episode from each of the `seeds` `[..., episodes]`."""
-    episodes = seeds.shape[-1]
-    rounds = -(-episodes // _EPISODES_AT_ONCE)
-    shape = (*seeds.shape[:-1], -(-episodes // rounds))
-    simulators, returns = Simulators(env, shape), np.zeros((rounds, *shape), np.float32)
-    carry = jax.tree.map(
-        lambda x: np.broadcast_to(x, shape + np.shape(x)), agent.initial_carry(env.spaces)
-    )
-    order = np.resize(np.arange(episodes), (rounds, shape[-1]))
-    clock = itertools.count()
-    for totals, chosen in zip(returns, order, strict=True):
-        simulators.reset(seeds[..., chosen])
-        running = np.ones(shape, bool)
-        for time in range(max_steps):
-            obs = simulators.obs
-            _, action, carry, _ = act(carry, obs, np.full(shape, time == 0), np.int32(next(clock)))
-            outcome = simulators.step(np.asarray(action))
-            finite = np.isfinite(outcome.reward)
-            for leaf in (leaf for leaf in jax.tree.leaves(obs) if leaf.dtype.kind == "f"):
-                finite &= np.isfinite(leaf).reshape(*shape, -1).all(-1)
-            totals += np.where(running, np.where(finite, outcome.reward, np.nan), 0)
-            running &= finite & ~(outcome.terminated | outcome.truncated)
-            if not running.any():
-                break
-    simulators.close()
-    return np.concatenate(returns, axis=-1)[..., :episodes]
 
 
 def _length(agent: Agent, env: HostEnv) -> int:

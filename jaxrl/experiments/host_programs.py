@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxrl import core
 from jaxrl.blocks import where
-from jaxrl.core import Count, TrainState, hosting
+from jaxrl.core import Count, TrainState, host_evaluation, hosting
 from jaxrl.core.evaluation import MAX_STEPS
 from jaxrl.envs import HostEnv, Simulators
 from jaxrl.experiments.devices import compiler_options, over_seeds
@@ -69,7 +69,7 @@ class HostPrograms:
         """The greedy returns, `[lanes, episodes]`."""
         seeds = np.asarray(_evaluation_seeds(lanes.seeds, episodes))
         act = hosting.bound(self._exploit, lanes, states)
-        return hosting.play(lanes.agent, self._env, act, seeds, MAX_STEPS)
+        return host_evaluation.play(lanes.agent, self._env, act, seeds, MAX_STEPS)
 
 
 @functools.cache
@@ -82,7 +82,7 @@ def _parts(devices: tuple[Any, ...], axes: TrainState) -> tuple[Any, Any, Any]:
 
     learn = over_seeds(_learn, (LANE_AXES, axes, 0, 0, 0), (axes, 0), devices)
     learn = jax.jit(learn, donate_argnums=1, compiler_options=compiler_options())
-    return over_lanes(hosting.explore, 0), over_lanes(hosting.exploit, None), learn
+    return over_lanes(hosting.explore, 0), over_lanes(host_evaluation.exploit, None), learn
 
 
 def _learn(

@@ -15,7 +15,7 @@ from jaxrl.experiments.schedule import Schedule
 from jaxrl.experiments.search import Search
 from jaxrl.experiments.storage.checkpoints import Checkpoint, Checkpoints, batch_checkpoints
 from jaxrl.experiments.storage.folder import Folder
-from jaxrl.experiments.storage.settings_file import member_settings, restored_arguments
+from jaxrl.experiments.storage.saved_settings import member_settings, restored_arguments
 from jaxrl.experiments.sweeping import Sweeper
 from jaxrl.experiments.training import carry_out
 
@@ -40,8 +40,8 @@ def load(
         return sweeper.result
     agent, env = arguments["agent"], arguments["env"]
     return Run(
-        agent=arguments["agent"],
-        env=arguments["env"],
+        agent=agent,
+        env=env,
         settings=stored.settings,
         seeds=_from(arguments, Schedule).seeds,
         progress=_last_checkpoint(stored).progress(agent, env),

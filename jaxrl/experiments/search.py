@@ -105,10 +105,17 @@ class Search:
         return [dict(zip(self.vary, row, strict=True)) for row in unique.values()]
 
 
+def split_changes(changes: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those of the agent, and those of the environment without their prefix."""
+    own = {name: value for name, value in changes.items() if not name.startswith(ENV_PREFIX)}
+    return own, {
+        name.removeprefix(ENV_PREFIX): changes[name] for name in changes if name not in own
+    }
+
+
 def member(agent: Agent, env: Env, changes: Mapping[str, Any]) -> tuple[Agent, Env]:
     """The agent and the environment with `changes`, checked."""
-    own = {name: value for name, value in changes.items() if not name.startswith(ENV_PREFIX)}
-    params = {name.removeprefix(ENV_PREFIX): changes[name] for name in changes if name not in own}
+    own, params = split_changes(changes)
     try:
         agent = agent.replace(**own)
         if params:

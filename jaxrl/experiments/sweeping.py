@@ -26,7 +26,7 @@ from jaxrl.experiments.storage import reports
 from jaxrl.experiments.storage.checkpoints import Checkpoint, Checkpoints, batch_checkpoints
 from jaxrl.experiments.storage.folder import Folder, new_folder
 from jaxrl.experiments.storage.parts import plain
-from jaxrl.experiments.storage.settings_file import member_settings, plain_settings
+from jaxrl.experiments.storage.saved_settings import member_settings, plain_settings
 from jaxrl.experiments.supervision import supervise
 
 # Room for evaluation, checkpoints and whatever else the machine does.

@@ -19,7 +19,7 @@ from jaxrl.experiments.schedule import Schedule, default_episodes
 from jaxrl.experiments.storage import reports
 from jaxrl.experiments.storage.checkpoints import Checkpoints
 from jaxrl.experiments.storage.folder import Folder, new_folder
-from jaxrl.experiments.storage.settings_file import plain_settings
+from jaxrl.experiments.storage.saved_settings import plain_settings
 from jaxrl.experiments.supervision import supervise
 
 

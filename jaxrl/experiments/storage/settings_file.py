@@ -1,4 +1,4 @@
-"""Settings as TOML: from the arguments of `train` and `sweep`, and back."""
+"""The arguments of `train` and `sweep` from a settings file, flags and presets."""
 
 import dataclasses
 import os
@@ -12,16 +12,14 @@ from jaxrl.envs import Env, make_env
 from jaxrl.errors import UsageError, unknown_name
 from jaxrl.experiments.presets import preset_settings
 from jaxrl.experiments.schedule import Schedule
-from jaxrl.experiments.search import ENV_PREFIX, Search, Uniform
+from jaxrl.experiments.search import ENV_PREFIX, Search
 from jaxrl.experiments.storage.files import read_toml
-from jaxrl.experiments.storage.folder import Folder
-from jaxrl.experiments.storage.parts import UNSET, is_custom, plain, plain_agent, plain_env
-from jaxrl.text import shown
+from jaxrl.experiments.storage.parts import UNSET, is_custom, plain
 
 DEFAULT_STEPS = 500_000
 SEARCH_KEYS = [field.name for field in dataclasses.fields(Search)]
 RUN_KEYS = [*(field.name for field in dataclasses.fields(Schedule)), "out", "loggers", *SEARCH_KEYS]
-_OTHER_KEYS = ["agent", "env", "env_params", "preset", "first_seed"]
+OTHER_KEYS = ["agent", "env", "env_params", "preset", "first_seed"]
 
 
 def read_settings(path: str | os.PathLike[str], **changes: Any) -> dict[str, Any]:
@@ -73,7 +71,7 @@ def starting_point(settings: Mapping[str, Any]) -> tuple[Agent, int]:
             raise UsageError(f"preset must be true or false, got {settings['preset']!r}")
         if settings.get("preset", True) and isinstance(env, str):
             given = preset_settings(name, env)
-    known = [*_OTHER_KEYS, *RUN_KEYS, *cls.schema]
+    known = [*OTHER_KEYS, *RUN_KEYS, *cls.schema]
     for key, value in settings.items():
         if key not in known:
             if isinstance(value, Mapping) and value.keys() & set(known):
@@ -104,69 +102,6 @@ def arguments_from(settings: Mapping[str, Any]) -> dict[str, Any]:
             for name, values in _table(settings, "vary").items()
         }
     return arguments | {"agent": agent, "env": env, "steps": steps}
-
-
-def plain_settings(agent: Agent, env: Env, schedule: Schedule, **more: Any) -> dict[str, Any]:
-    """The settings that repeat a run. Those of `more` that are None are left out."""
-    options = {name: value for name, value in (vars(schedule) | more).items() if value is not None}
-    if schedule.seeds == tuple(range(len(schedule.seeds))):
-        options["seeds"] = len(schedule.seeds)
-    if "vary" in options:
-        options["vary"] = _plain_vary(options["vary"])
-    for name in agent.schema.keys() & {*_OTHER_KEYS, *RUN_KEYS}:
-        raise UsageError(
-            f"{name} is an argument of a run, so an agent's setting needs another name"
-        )
-    own = plain_agent(agent)
-    return {"agent": own["agent"], **plain_env(env), **plain(options), "preset": False, **own}
-
-
-def member_settings(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings of one member of a sweep, from the sweep's and its plain `changes`."""
-    own = {name: value for name, value in changes.items() if not name.startswith(ENV_PREFIX)}
-    params = {name.removeprefix(ENV_PREFIX): changes[name] for name in changes if name not in own}
-    common = {name: value for name, value in settings.items() if name not in SEARCH_KEYS}
-    return on_top(common, own | {"env_params": params})
-
-
-def restored_arguments(
-    folder: Folder, *, agent: Agent | None, env: Env | None, vary: Mapping[str, Any] | None
-) -> dict[str, Any]:
-    """The arguments that `folder` was written with. Given parts must match the saved ones."""
-    saved = dict(folder.settings)
-    if agent is not None:
-        _check_same(folder, "agent", plain_agent(_instance(agent, Agent)), saved)
-        saved = {name: value for name, value in saved.items() if name not in agent.schema}
-        saved["agent"] = agent
-    if env is not None:
-        given = plain_env(_instance(env, Env))
-        _check_same(folder, "env", {"env": given["env"]}, saved)
-        _check_same(folder, "env", given["env_params"], saved["env_params"])
-        saved["env"] = env
-    if vary is not None:
-        vary = Search(vary, samples=1).vary
-        _check_same(folder, "vary", {"vary": _plain_vary(vary)}, {"vary": saved.get("vary")})
-        saved["vary"] = {name: vary[name] for name in saved["vary"]}
-    return arguments_from(saved)
-
-
-def _check_same(folder: Folder, part: str, given: dict[str, Any], saved: dict[str, Any]) -> None:
-    for name, value in given.items():
-        if saved.get(name, value) != value:
-            raise UsageError(
-                f"{part}= does not match {folder.path}: {name} is {shown(value)}, "
-                f"but was saved as {shown(saved[name])}"
-            )
-
-
-def _instance(part: Any, cls: type) -> Any:
-    if not isinstance(part, cls):
-        raise UsageError(f"expected an {cls.__name__}, as given to train, got {part!r}")
-    return part
-
-
-def _plain_vary(vary: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: str(v) if isinstance(v, Uniform) else plain(v) for k, v in vary.items()}
 
 
 def _agent_setting(cls: type[Agent], name: str, value: Any) -> Any:

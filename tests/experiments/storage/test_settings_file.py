@@ -5,7 +5,7 @@ import jaxrl
 from jaxrl.envs import environment_names
 from jaxrl.experiments.lanes import program_key
 from jaxrl.experiments.schedule import Schedule
-from jaxrl.experiments.storage.settings_file import plain_settings
+from jaxrl.experiments.storage.saved_settings import plain_settings
 from tests.helpers import same
 
 CLEAN = """agent = "ppo"
