@@ -24,6 +24,8 @@ from jaxrl.experiments.progress import Progress
 from jaxrl.experiments.storage.folder import Folder
 
 _NUMBERS = ("total_steps", "stop", "compile_seconds", "train_seconds")
+# In one piece, a replay buffer would be copied whole on its way to the disk.
+_LARGEST_PIECE = 2**24
 
 
 class Checkpoints:
@@ -59,8 +61,9 @@ class Checkpoints:
             "width": loop.width,
             "cpu_devices": len(loop.devices) if loop.devices[0].platform == "cpu" else None,
         }
+        in_pieces = dict.fromkeys(state, ocp.SaveArgs(chunk_byte_size=_LARGEST_PIECE))
         items = ocp.args.Composite(
-            state=ocp.args.PyTreeSave(state),
+            state=ocp.args.PyTreeSave(state, save_args=in_pieces),
             log=ocp.args.PyTreeSave(log),
             index=ocp.args.JsonSave(index),
         )
