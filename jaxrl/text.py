@@ -4,12 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 
 def as_typed(value: Any) -> Any:
     """An array of one number as the shortest Python number that rounds to it; else `value`."""
+    import jax  # Here, so that the command line's overview need not wait for it.
+
     if isinstance(value, np.ndarray | jax.Array) and not isinstance(value, jax.core.Tracer):
         value = value if value.ndim else np.asarray(value)[()]
     if isinstance(value, np.floating):

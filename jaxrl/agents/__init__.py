@@ -57,6 +57,7 @@ __all__ = [
     "TD3",
     "TDQ",
     "TRPO",
+    "Agent",
     "MonteCarloQ",
     "QActorCritic",
     "Reinforce",

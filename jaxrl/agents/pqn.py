@@ -40,7 +40,7 @@ class PQN(WithTrunk, QAgent):
 
         target = blocks.q_lambda(
             trajectory.reward / self.reward_scale(state),
-            in_blocks(q, steps.next_obs).reshape(*trajectory.reward.shape, -1),
+            in_blocks(q, state.params, steps.next_obs).reshape(*trajectory.reward.shape, -1),
             terminated=trajectory.terminated,
             truncated=trajectory.truncated,
             gamma=self.gamma,

@@ -93,6 +93,10 @@ class TRPO(A2C):
         batch = self.batch(state, trajectory)
         if self.form == "penalty":
             return minibatch_steps(self, state, batch, key)
-        actor, actor_metrics = self.improve_actor(state, batch)
+        actor, actor_metrics = blocks.in_turns(
+            lambda: self.improve_actor(state, batch),
+            params=state.params["actor"],
+            samples=len(batch.target),
+        )
         state, metrics = minibatch_steps(self, state, batch, key, part="critic")
         return state.replace(params=state.params | {"actor": actor}), metrics | actor_metrics

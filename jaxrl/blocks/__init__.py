@@ -12,6 +12,7 @@ from jaxrl.blocks.distributions import (
 )
 from jaxrl.blocks.exploration import EpsilonGreedy, linear_schedule
 from jaxrl.blocks.frames import Frames
+from jaxrl.blocks.locality import in_turns
 from jaxrl.blocks.losses import (
     cacla_loss,
     clipped_surrogate_loss,
@@ -90,6 +91,7 @@ __all__ = [
     "gae",
     "gradient",
     "hard_update",
+    "in_turns",
     "kl_penalty_loss",
     "lambda_return",
     "line_search",

@@ -1,23 +1,54 @@
 """The `jaxrl` command."""
 
+import atexit
+import gc
+import pkgutil
 import sys
 from collections.abc import Sequence
 
-from jaxrl.cli import analysis_commands, list_command, policy_commands, training_commands
 from jaxrl.cli.parser import Parser
 from jaxrl.errors import JaxrlError, UsageError, unknown_name
 
+# Each is imported only when it runs, so that the overview need not wait for JAX.
 _COMMANDS = {
-    "train": training_commands.train,
-    "sweep": training_commands.sweep,
-    "resume": training_commands.resume,
-    "compare": analysis_commands.compare,
-    "plot": analysis_commands.plot,
-    "eval": policy_commands.evaluate,
-    "render": policy_commands.render,
-    "export": policy_commands.export,
-    "list": list_command.main,
+    "train": (
+        "training_commands:train",
+        "Train seeds of an agent on an environment, starting from its preset where there is one.",
+    ),
+    "sweep": (
+        "training_commands:sweep",
+        "Train a grid or a random search of settings on all seeds, and rank them.",
+    ),
+    "resume": ("training_commands:resume", "Finish a run or a sweep from its last checkpoint."),
+    "compare": (
+        "analysis_commands:compare",
+        "Print the final returns of runs, by task and method, with intervals.",
+    ),
+    "plot": ("analysis_commands:plot", "Draw learning curves with bands, or performance profiles."),
+    "eval": (
+        "policy_commands:evaluate",
+        "Score the stored policies, on their environment or on a changed one.",
+    ),
+    "render": ("policy_commands:render", "Draw an episode of a stored policy as a GIF."),
+    "export": (
+        "policy_commands:export",
+        "Write a stored policy as a file that runs without jaxrl.",
+    ),
+    "bench": (
+        "bench_command:main",
+        "Measure how fast this machine trains, against the numbers of seeds and environments.",
+    ),
+    "list": ("list_command:main", "List the agents, presets and environments."),
 }
+
+
+def program() -> None:
+    """`main`, as a process of its own."""
+    # Imports and traces make a million objects that all stay, and which Python would keep looking
+    # through for garbage, and then take apart one by one at the end.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    sys.exit(main())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,8 +60,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 0
         if name not in _COMMANDS:
             raise unknown_name("command", name, _COMMANDS)
-        command = _COMMANDS[name]
-        return command(Parser(f"jaxrl {name}", command.__doc__), arguments)
+        function, summary = _COMMANDS[name]
+        command = pkgutil.resolve_name(f"jaxrl.cli.{function}")
+        return command(Parser(f"jaxrl {name}", summary), arguments)
     except JaxrlError as error:
         print(f"jaxrl: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
@@ -46,6 +78,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _overview() -> Parser:
     parser = Parser("jaxrl", "Functional reinforcement learning in JAX.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, command in _COMMANDS.items():
-        commands.add_parser(name, help=command.__doc__)
+    for name, (_, summary) in _COMMANDS.items():
+        commands.add_parser(name, help=summary)
     return parser

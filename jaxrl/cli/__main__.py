@@ -1,3 +1,3 @@
-from jaxrl.cli import main
+from jaxrl.cli import program
 
-raise SystemExit(main())
+program()

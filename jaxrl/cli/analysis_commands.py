@@ -11,13 +11,13 @@ from jaxrl.text import number
 
 
 def compare(parser: Parser, arguments: Sequence[str]) -> int:
-    """Print the final returns of runs, by task and method, with intervals."""
+    """`jaxrl compare`."""
     print(experiments.compare(**_options(parser, arguments)))
     return 0
 
 
 def plot(parser: Parser, arguments: Sequence[str]) -> int:
-    """Draw learning curves with bands, or performance profiles."""
+    """`jaxrl plot`."""
     parser.add_argument("--out", metavar="FILE", default="plot.png", help="(default: plot.png)")
     parser.add_argument(
         "--metric", metavar="NAME", help="such as eval_return (default: episode_return)"

@@ -1,6 +1,8 @@
 """Flags that several commands share, and the flags made from an agent's settings."""
 
 import argparse
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from jaxrl.cli.parser import Parser
@@ -8,6 +10,18 @@ from jaxrl.core import Agent
 from jaxrl.errors import UsageError
 from jaxrl.experiments import setup
 from jaxrl.text import number, shown
+
+
+def leading_names(arguments: Sequence[str]) -> dict[str, Any]:
+    """The agent and the environment, as far as they come before any flag."""
+    words = itertools.takewhile(lambda word: not word.startswith("-"), arguments)
+    return dict(zip(("agent", "env"), words, strict=False))
+
+
+def take_names(options: dict[str, Any], known: dict[str, Any]) -> None:
+    """Take the agent and the environment out of `options`. They must be those already `known`."""
+    if any(options.pop(name, known.get(name)) != known.get(name) for name in ("agent", "env")):
+        raise UsageError("give the agent and the environment first, before any flag")
 
 
 def add_setup(parser: Parser) -> None:
@@ -55,7 +69,7 @@ def value_of(text: str) -> Any:
         return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def add_settings(parser: Parser, agent: Agent) -> None:
+def add_settings(parser: Parser, agent: Agent, without: Sequence[str] = ()) -> None:
     """A flag for each setting that text can give."""
     group = parser.add_argument_group(f"settings of {type(agent).__name__}")
     kinds: dict[Any, dict[str, Any]] = {
@@ -68,7 +82,7 @@ def add_settings(parser: Parser, agent: Agent) -> None:
     for name, value in agent.settings().items():
         declared = agent.schema[name]
         choice = {"metavar": "|".join(declared.choices)} if declared.choices else None
-        if options := kinds.get(declared.kind, choice):
+        if name not in without and (options := kinds.get(declared.kind, choice)):
             default = shown(value).replace(",", " ")
             group.add_argument(
                 "--" + name.replace("_", "-"),

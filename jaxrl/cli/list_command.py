@@ -17,7 +17,7 @@ _ACTIONS = {Discrete: "discrete", MultiDiscrete: "multiple", Box: "continuous"}
 
 
 def main(parser: Parser, arguments: Sequence[str]) -> int:
-    """List the agents, presets and environments."""
+    """`jaxrl list`."""
     parser.parse(arguments)
     agents = Table("Agent", "Actions", "Method", box=None, pad_edge=False)
     tuned = defaultdict(list)

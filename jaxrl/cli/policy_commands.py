@@ -22,7 +22,7 @@ from jaxrl.text import assignments
 
 
 def evaluate(parser: Parser, arguments: Sequence[str]) -> int:
-    """Score the stored policies, on their environment or on a changed one."""
+    """`jaxrl eval`."""
     parser.add_number("--episodes", "episodes per seed (default: 100; 10 on the host)")
     run, env, options = _open(parser, arguments, "only this seed (default: all)", plays=True)
     episodes, greedy = default_episodes(options.get("episodes"), env), "sample" not in options
@@ -37,7 +37,7 @@ def evaluate(parser: Parser, arguments: Sequence[str]) -> int:
 
 
 def render(parser: Parser, arguments: Sequence[str]) -> int:
-    """Draw an episode of a stored policy as a GIF."""
+    """`jaxrl render`."""
     parser.add_argument("--out", metavar="FILE", help="(default: DIR/seed-N.gif)")
     parser.add_number("--max-steps", "where to cut a long episode (default: 1000)")
     parser.add_number("--fps", "frames a second, up to 50 (default: by the episode's length)")
@@ -57,7 +57,7 @@ def render(parser: Parser, arguments: Sequence[str]) -> int:
 
 
 def export(parser: Parser, arguments: Sequence[str]) -> int:
-    """Write a stored policy as a file that runs without jaxrl."""
+    """`jaxrl export`."""
     parser.add_argument("--out", metavar="FILE", help="(default: DIR/seed-N.jax)")
     parser.add_argument("--batch", action="store_true", help="take many observations at once")
     run, _, options = _open(parser, arguments, "which seed (default: the first)", plays=False)

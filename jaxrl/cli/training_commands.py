@@ -17,7 +17,7 @@ from jaxrl.text import number
 
 
 def train(parser: Parser, arguments: Sequence[str]) -> int:
-    """Train seeds of an agent on an environment, starting from its preset where there is one."""
+    """`jaxrl train`."""
     parser.add_argument(
         "--loggers", nargs="*", metavar="NAME", help="also log to tensorboard or wandb; needs --out"
     )
@@ -28,7 +28,7 @@ def train(parser: Parser, arguments: Sequence[str]) -> int:
 
 
 def sweep(parser: Parser, arguments: Sequence[str]) -> int:
-    """Train a grid or a random search of settings on all seeds, and rank them."""
+    """`jaxrl sweep`."""
     parser.add_argument(
         "--vary",
         action="append",
@@ -49,7 +49,7 @@ def sweep(parser: Parser, arguments: Sequence[str]) -> int:
 
 
 def resume(parser: Parser, arguments: Sequence[str]) -> int:
-    """Finish a run or a sweep from its last checkpoint."""
+    """`jaxrl resume`."""
     parser.add_argument("folder", metavar="DIR")
     parser.add_number("--devices", "most devices to use (default: on CPU, as many as before)")
     flags.add_setup(parser)
@@ -78,10 +78,7 @@ def _settings(parser: Parser, arguments: Sequence[str]) -> dict[str, Any]:
     if "config" not in options and ("agent" not in settings or "env" not in settings):
         wanted = "the environment next" if agent else "the agent and the environment first"
         raise UsageError(f"give {wanted}: {parser.prog} {settings.get('agent', 'ppo')} CartPole-v1")
-    if any(
-        options.get(name, settings.get(name)) != settings.get(name) for name in ("agent", "env")
-    ):
-        raise UsageError("give the agent and the environment first, before any flag")
+    flags.take_names(options, settings)
     options.pop("config", None)
     options["env_params"] = flags.env_params(options)
     if "vary" in options:
@@ -97,11 +94,7 @@ def _leading_settings(command: str, arguments: Sequence[str]) -> dict[str, Any]:
     first.add_argument("--preset", action=argparse.BooleanOptionalAction)
     found = vars(first.parse_known_args(arguments)[0])
     settings = settings_file.read_file(found.pop("config")) if "config" in found else {}
-    for name, word in zip(("agent", "env"), arguments, strict=False):
-        if word.startswith("-"):
-            break
-        found[name] = word
-    return settings | found
+    return settings | found | flags.leading_names(arguments)
 
 
 def _defaults_only(settings: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 from jaxrl.envs import physics_env
 from jaxrl.envs.base import Env
 from jaxrl.envs.gymnax_env import GymnaxEnv
+from jaxrl.envs.gymnax_import import import_gymnax
 from jaxrl.envs.gymnax_params import differences, param_names, with_changes
 from jaxrl.envs.host import HostEnv
 from jaxrl.envs.textbook import TEXTBOOK
@@ -18,9 +19,7 @@ SUITES = ("gymnasium/", physics_env.BRAX, physics_env.PLAYGROUND)
 
 def environment_names() -> list[str]:
     """Every name that `make_env` takes, besides those that begin with a suite's."""
-    import gymnax
-
-    return [*gymnax.registered_envs, *TEXTBOOK]
+    return [*import_gymnax().registered_envs, *TEXTBOOK]
 
 
 def has_known_name(env: Env) -> bool:
@@ -104,8 +103,7 @@ def _textbook(name: str, params: Any, changes: dict[str, Any]) -> Env:
 
 def _construct(name: str, changes: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The named environment, and the changes that its constructor took."""
-    import gymnax
-
+    gymnax = import_gymnax()
     if name not in environment_names():
         import gymnasium
 

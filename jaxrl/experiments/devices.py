@@ -51,7 +51,11 @@ def compiler_options() -> dict[str, Any]:
     """
     if jax.default_backend() != "cpu":
         return {}
-    return {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
+    return {
+        "xla_cpu_prefer_vector_width": 512,
+        "xla_backend_optimization_level": 1,
+        "xla_cpu_parallel_codegen_split_count": usable_cores(),
+    }
 
 
 def devices_for(seeds: int, most: int | None = None) -> tuple[Any, ...]:
@@ -110,8 +114,19 @@ def place(tree: Any, axes: Any, devices: Sequence[Any], lanes: np.ndarray | None
         tree = map_batched(on_host(lambda array: array[chosen]), axes, tree)
     if len(devices) == 1:  # Naming the device would make the second chunk compile again.
         return jax.device_put(tree)
-    shardings = jax.tree.map(functools.partial(NamedSharding, _mesh(devices)), _specs(axes))
-    return jax.device_put(tree, shardings)
+    return jax.device_put(tree, _shardings(axes, devices))
+
+
+def as_placed(shapes: Any, axes: Any, devices: Sequence[Any]) -> Any:
+    """`shapes`, with the shardings that `place` would give their arrays."""
+    if len(devices) == 1:
+        return shapes
+    shardings = jax.tree.broadcast(_shardings(axes, devices), shapes)
+    return jax.tree.map(lambda shape, sharding: shape.update(sharding=sharding), shapes, shardings)
+
+
+def _shardings(axes: Any, devices: Sequence[Any]) -> Any:
+    return jax.tree.map(functools.partial(NamedSharding, _mesh(devices)), _specs(axes))
 
 
 def _specs(axes: Any) -> Any:

@@ -23,9 +23,13 @@ class HostPrograms:
     """All lanes share one vector of simulators, and one call a step chooses all their actions."""
 
     def __init__(self, env: HostEnv, devices: tuple[Any, ...], axes: TrainState) -> None:
-        self.start = programs(devices, axes).start
+        self.start, self.tally, *_ = programs(devices, axes)
         self._env, self._simulators = env, None
         self._explore, self._exploit, self._learn = _parts(devices, axes)
+
+    def calls(self, *_: Any) -> list[tuple[Any, ...]]:
+        """None that can be compiled before there are real states."""
+        return []
 
     def compile(self, lanes: Lanes, states: TrainState, tally: Tally) -> int:
         """Start the simulators, and compile. Returns the bytes that an update needs."""

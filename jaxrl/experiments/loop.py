@@ -12,11 +12,17 @@ from jaxrl import core
 from jaxrl.core import Count
 from jaxrl.core.learning import step_shapes
 from jaxrl.envs import HostEnv
-from jaxrl.experiments.devices import devices_for, place
+from jaxrl.experiments.devices import as_placed, devices_for, place
 from jaxrl.experiments.host_programs import HostPrograms
 from jaxrl.experiments.lanes import LANE_AXES, Lanes
 from jaxrl.experiments.memory import array_bytes, check_memory
-from jaxrl.experiments.programs import STOPS_PER_CHUNK, Stops, programs, start_shapes
+from jaxrl.experiments.programs import (
+    STOPS_PER_CHUNK,
+    Stops,
+    compiling_aside,
+    programs,
+    start_shapes,
+)
 from jaxrl.experiments.progress import Progress
 from jaxrl.experiments.schedule import Schedule, round_up, stride
 
@@ -49,10 +55,11 @@ class Loop:
         fits = functools.partial(
             check_memory, devices=self.devices, seeds=count, share=share_of_memory
         )
-        fits(self._state_bytes())
+        shapes = self._programs.start.eval_shape(self._lanes, Count.of(schedule.steps))
+        fits(self._state_bytes(shapes))
         if saved is None:
             self.progress = Progress(schedule.total_steps(lanes.agent), np.zeros(count, np.int64))
-            carried = self._programs.start(self._lanes, Count.of(schedule.steps))
+            carried = self._start(shapes)
         else:
             self.progress, axes = saved, (core.axes(lanes.agent), 0)
             carried = place((saved.states, saved.tally), axes, self.devices, filled)
@@ -85,9 +92,22 @@ class Loop:
         """The next step at which something with this `period` is due; without one, the last."""
         return self._schedule.next_stop(self._agent, self.progress.stop, period)
 
-    def _state_bytes(self) -> int:
+    def _start(self, shapes: Any) -> tuple[Any, Any]:
+        """The first states and tally. Each program compiles while the next one is traced."""
+        lanes, budget = self._lanes, Count.of(self._schedule.steps)
+        shapes = as_placed(shapes, core.axes(self._agent), self.devices)
+        with compiling_aside() as begin:
+            begin(self._programs.start, lanes, budget)
+            blank = self._programs.tally.eval_shape(lanes, shapes)
+            tally = place(
+                jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), blank), 0, self.devices
+            )
+            for call in self._programs.calls(lanes, shapes, tally, self._schedule.eval_episodes):
+                begin(*call)
+        return self._programs.start(lanes, budget), tally
+
+    def _state_bytes(self, shapes: Any) -> int:
         """From shapes alone, so that a refusal is quick."""
-        shapes = self._programs.start.eval_shape(self._lanes, Count.of(self._schedule.steps))
         if self._agent.whole_episodes:  # Room for the longest episodes can outweigh the state.
             agent, env = self._lanes.agent, self._lanes.env
             trajectory, _ = step_shapes(agent, env, start_shapes(agent, env)[0])

@@ -1,7 +1,9 @@
-"""The three compiled programs of a run, each over a batch of seeds."""
+"""The compiled programs of a run, each over a batch of seeds."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -44,8 +46,17 @@ class Programs(NamedTuple):
     """Jitted versions of the functions below."""
 
     start: Any
+    tally: Any
     chunk: Any
     score: Any
+
+    def calls(
+        self, lanes: Lanes, states: Any, tally: Tally, episodes: int
+    ) -> list[tuple[Any, ...]]:
+        """What the run will call after `start`, with the arguments, which may be shapes."""
+        chunk = (self.chunk, lanes, states, tally, Stops.of([], 0))
+        score = (self.score, lanes, core.policy(lanes.agent, states).state, episodes)
+        return [chunk, score] if episodes else [chunk]
 
     def compile(self, lanes: Lanes, states: TrainState, tally: Tally) -> int:
         """Compile the chunk. Returns the bytes that it needs on each device, beside the state."""
@@ -63,7 +74,8 @@ def programs(devices: tuple[Any, ...], axes: TrainState) -> Programs:
         return over_seeds(one, (LANE_AXES, axes), 0, devices)(lanes, states)
 
     return Programs(
-        start=jit(over_seeds(_start, (LANE_AXES, None), (axes, 0), devices)),
+        start=jit(over_seeds(_start, (LANE_AXES, None), axes, devices)),
+        tally=jit(over_seeds(_empty_tally, (LANE_AXES, axes), 0, devices)),
         chunk=jit(
             over_seeds(_chunk, (LANE_AXES, axes, 0, None), (axes, 0, 0), devices),
             donate_argnums=1,
@@ -74,13 +86,30 @@ def programs(devices: tuple[Any, ...], axes: TrainState) -> Programs:
 
 def start_shapes(agent: Agent, env: Env) -> tuple[Any, Any]:
     """The shapes of one lane's state and tally."""
-    return jax.eval_shape(_start, Lanes(agent, env, np.uint32(0), {}), Count.of(1))
+    lane = Lanes(agent, env, np.uint32(0), {})
+    state = jax.eval_shape(_start, lane, Count.of(1))
+    return state, jax.eval_shape(_empty_tally, lane, state)
 
 
-def _start(lane: Lanes, budget: Count) -> tuple[TrainState, Tally]:
-    agent, env = lane.own_settings()
-    state = init_unchecked(agent, env, jax.random.key(lane.seeds), budget)
-    return state, Tally.empty(step_shapes(agent, env, state)[1])
+@contextlib.contextmanager
+def compiling_aside() -> Iterator[Callable[..., None]]:
+    """Gives `begin(jitted, *arguments)`, which compiles on another thread until the block ends.
+
+    JAX keeps the result for the real call.
+    """
+    jobs = []
+    with ThreadPoolExecutor() as pool:
+        yield lambda jitted, *arguments: jobs.append(pool.submit(jitted.lower(*arguments).compile))
+    for job in jobs:
+        job.result()
+
+
+def _start(lane: Lanes, budget: Count) -> TrainState:
+    return init_unchecked(*lane.own_settings(), jax.random.key(lane.seeds), budget)
+
+
+def _empty_tally(lane: Lanes, state: TrainState) -> Tally:
+    return Tally.empty(step_shapes(*lane.own_settings(), state)[1])
 
 
 def _chunk(

@@ -76,5 +76,11 @@ def _product_jvp(
 ) -> tuple[Array, Array]:
     # The backward pass multiplies by kernelᵀ, and the fast routine takes no transposed left side.
     (kernel, inputs), (kernel_dot, inputs_dot) = primals, tangents
-    through_inputs = jnp.einsum("io,ib->ob", optimization_barrier(kernel.T), inputs_dot)
+    if kernel.size > _SMALL_KERNEL and len(inputs) >= 4 * len(kernel):
+        # So many inputs come from convolutions, which want their gradient as batch × features.
+        through_inputs = optimization_barrier(jnp.einsum("ib,oi->bo", inputs_dot, kernel)).T
+    else:
+        if len(inputs) <= _SHORT:  # Or the slow routine would give it as batch × features.
+            inputs_dot = optimization_barrier(inputs_dot)
+        through_inputs = jnp.einsum("io,ib->ob", optimization_barrier(kernel.T), inputs_dot)
     return kernel @ inputs, kernel_dot @ inputs + through_inputs

@@ -94,14 +94,14 @@ class ActorCritic(WithCritic):
         value_of = functools.partial(self.value, state, None)
         target = blocks.lambda_return(
             trajectory.reward / self.reward_scale(state),
-            in_blocks(value_of, steps.next_obs).reshape(trajectory.reward.shape),
+            in_blocks(value_of, state.params, steps.next_obs).reshape(trajectory.reward.shape),
             terminated=trajectory.terminated,
             truncated=trajectory.truncated,
             gamma=gamma,
             lambda_=lambda_,
             n=n,
         ).ravel()
-        value = jax.lax.stop_gradient(in_blocks(value_of, steps.obs))
+        value = jax.lax.stop_gradient(in_blocks(value_of, state.params, steps.obs))
         return Samples(steps.obs, steps.action, target, advantage=target - value)
 
     def policy_terms(self, policy: Any, state: TrainState, batch: Samples) -> Metrics:

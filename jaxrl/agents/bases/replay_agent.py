@@ -102,15 +102,19 @@ class ReplayAgent(Agent):
         def learn(learning: tuple[Any, Any, Any], draw: Any) -> tuple[Any, Metrics]:
             params, learner, priorities = learning
             slots, batch = self._batch(state, memory.replace(priorities=priorities), *draw)
-            new, metrics = self.learn(state.replace(params=params, learner=learner), batch)
+
+            def if_warm() -> tuple[Any, Metrics]:
+                new, metrics = self.learn(state.replace(params=params, learner=learner), batch)
+                return blocks.where(warm, (new.params, new.learner), (params, learner)), metrics
+
+            learned, metrics = blocks.in_turns(if_warm, params=params, samples=self.batch_size)
             error = jnp.abs(metrics.pop("td_error"))
             if (intact := memory.replay.intact(slots)) is not None:
                 error, metrics["replay_intact"] = error * intact, jnp.float32(intact).mean()
             if priorities is not None:
                 priority = jnp.where(warm, error + _LEAST_PRIORITY, priorities.largest)
                 priorities = priorities.set(slots, priority, alpha=self.priority_alpha)
-            params, learner = blocks.where(warm, (new.params, new.learner), (params, learner))
-            return (params, learner, priorities), metrics
+            return (*learned, priorities), metrics
 
         start = (state.params, state.learner.replace(memory=None), memory.priorities)
         noise = self.learning_noise(state.spaces, jax.random.fold_in(key, 1))

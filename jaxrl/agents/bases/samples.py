@@ -14,7 +14,7 @@ from jaxrl.core import Metrics, TrainState, Trajectory
 from jaxrl.errors import UsageError
 from jaxrl.networks import image_size
 
-_BLOCK_SIZES = range(64, 15, -1)
+_IMAGES_IN_A_BLOCK, _VECTORS_IN_A_BLOCK = 64, 512
 
 
 class Unrolled(struct.PyTreeNode):
@@ -60,15 +60,22 @@ class Samples(struct.PyTreeNode):
         return (values if self.weight is None else self.weight * values).mean()
 
 
-def in_blocks(function: Callable[[Any], Array], obs: Any) -> Array:
-    """`function(obs)` for a whole rollout. Images go a block at a time, to stay in the cache."""
+def in_blocks(function: Callable[[Any], Array], params: Any, obs: Any) -> Array:
+    """`function(obs)` for a whole rollout, in pieces that stay in the cache beside `params`."""
     leaves = jax.tree.leaves(obs)
-    block = next((size for size in _BLOCK_SIZES if len(leaves[0]) % size == 0), None)
-    has_images = any(image_size(leaf.shape[1:]) for leaf in leaves)
-    if isinstance(obs, Unrolled) or not (block and has_images and jax.default_backend() == "cpu"):
-        return function(obs)
-    blocks_of_obs = jax.tree.map(lambda leaf: leaf.reshape(-1, block, *leaf.shape[1:]), obs)
-    return jax.lax.collapse(jax.lax.map(function, blocks_of_obs), 0, 2)
+    samples, has_images = len(leaves[0]), any(image_size(leaf.shape[1:]) for leaf in leaves)
+    largest = _IMAGES_IN_A_BLOCK if has_images else _VECTORS_IN_A_BLOCK
+    block = next(
+        (size for size in range(largest, largest // 4 - 1, -1) if samples % size == 0), None
+    )
+
+    def all_blocks() -> Array:
+        if isinstance(obs, Unrolled) or not block or jax.default_backend() != "cpu":
+            return function(obs)
+        blocks_of_obs = jax.tree.map(lambda leaf: leaf.reshape(-1, block, *leaf.shape[1:]), obs)
+        return jax.lax.collapse(jax.lax.map(function, blocks_of_obs), 0, 2)
+
+    return blocks.in_turns(all_blocks, params=params, samples=samples)
 
 
 def single_step(agent: Any, state: TrainState, batch: Samples) -> tuple[TrainState, Metrics]:
@@ -99,7 +106,11 @@ def minibatch_steps(
         return (learned, opt_state), metrics
 
     first = state.params if part is None else {part: state.params[part]}
-    (learned, opt_state), metrics = jax.lax.scan(learn, (first, state.learner), order)
+    (learned, opt_state), metrics = blocks.in_turns(
+        lambda: jax.lax.scan(learn, (first, state.learner), order),
+        params=first,
+        samples=len(batch.target) // agent.minibatches,
+    )
     metrics = agent.report(state, metrics, len(order))
     return state.replace(params=whole(learned), learner=opt_state), metrics
 
