@@ -1,7 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PEER := .venv-rejax
+PEERS := rejax sb3 sbx
+# Where there is an NVIDIA GPU, every JAX side gets it.
+ACCELERATOR ?= $(if $(shell command -v nvidia-smi),jax[cuda13])
 
 .PHONY: demo test lint bench results long-results claims
 
@@ -16,10 +18,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/installed-dev $(PEER)/installed .venv-stable-baselines3/installed .venv-sbx-rl/installed
-	$(BIN)/python benchmarks/same_work.py $(PEER)/bin/python
-	$(BIN)/python benchmarks/real_work.py .venv-stable-baselines3/bin/python .venv-sbx-rl/bin/python
-	$(BIN)/python benchmarks/overheads.py
+bench: $(VENV)/installed-dev $(PEERS:%=.venv-%/installed)
+	$(if $(ACCELERATOR),$(BIN)/pip install -q '$(ACCELERATOR)')
+	$(BIN)/python benchmarks/bench.py $(PEERS:%=.venv-%/bin/python)
 	$(BIN)/python benchmarks/folder_cost.py
 
 results: $(VENV)/installed
@@ -44,13 +45,13 @@ $(VENV)/installed-dev: $(VENV)/installed
 	$(BIN)/pip install -q --no-compile -e '.[dev]'
 	touch $@
 
-# The peer gets the same jax, flax, optax and gymnax as we do.
-$(PEER)/installed: $(VENV)/installed
-	$(BIN)/python -m venv $(PEER)
-	$(PEER)/bin/pip install -q rejax $$($(BIN)/pip freeze | grep -E '^(jax|jaxlib|flax|optax|gymnax)==')
-	touch $@
+# A peer gets the versions that we have of these packages.
+same = $$($(BIN)/pip freeze | grep -E '^($1)==')
+NEEDS_rejax = rejax $(call same,jax|jaxlib|flax|optax|gymnax) $(ACCELERATOR)
+NEEDS_sb3 = torch==2.13.0 stable-baselines3 sb3-contrib imageio $(call same,gymnasium|mujoco)
+NEEDS_sbx = torch==2.13.0 sbx-rl imageio $(call same,jax|jaxlib|gymnasium|mujoco) $(ACCELERATOR)
 
-.venv-stable-baselines3/installed .venv-sbx-rl/installed: .venv-%/installed:
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install -q torch==2.13.0 'gymnasium[mujoco]' $*
+.venv-%/installed: $(VENV)/installed-dev
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/pip install -q $(NEEDS_$*)
 	touch $@

@@ -12,7 +12,7 @@ _SOURCE = b"".join(path.read_bytes() for path in sorted((ROOT / "jaxrl").rglob("
 
 
 def remembered(job: str, work: Callable[..., Any], *arguments: Any) -> Any:
-    """`work(*arguments)`, unless this `job` has already been done with the present source of jaxrl."""
+    """`work(*arguments)`, unless this `job` has been done with the present source of jaxrl."""
     path = ROOT / "build" / "results" / hashlib.sha256(_SOURCE + job.encode()).hexdigest()
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

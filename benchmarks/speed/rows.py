@@ -84,7 +84,15 @@ AGAINST_SB3 = {
     "PPO, Hopper, 8 envs": _HOPPER.but(num_envs=8, rollout_length=256),
 }
 
-WITHOUT_A_PEER = ["monte-carlo-q", "td-q", "reinforce", "q-actor-critic", "td-actor-critic", "a3c", "cacla"]
+WITHOUT_A_PEER = [
+    "monte-carlo-q",
+    "td-q",
+    "reinforce",
+    "q-actor-critic",
+    "td-actor-critic",
+    "a3c",
+    "cacla",
+]
 
 INTERFACES = {
     "PPO, 16 seeds": PPO.but(seeds=16),

@@ -51,11 +51,7 @@ def compiler_options() -> dict[str, Any]:
     """
     if jax.default_backend() != "cpu":
         return {}
-    return {
-        "xla_cpu_prefer_vector_width": 512,
-        "xla_backend_optimization_level": 1,
-        "xla_cpu_parallel_codegen_split_count": usable_cores(),
-    }
+    return {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
 
 
 def devices_for(seeds: int, most: int | None = None) -> tuple[Any, ...]:

@@ -153,3 +153,20 @@ def test_an_error_is_one_line_that_names_the_cause(jaxrl_command, line, cause):
 def test_a_failed_run_is_one_line_too(jaxrl_command):
     status, _, err = jaxrl_command(f"train ppo CartPole-v1 {QUICK} --env-param gravity=inf")
     assert status == 1 and re.fullmatch(r"jaxrl: seed 0 failed: the environment .* step 4\n", err)
+
+
+def test_the_overview_needs_no_jax():
+    script = "import sys, jaxrl.cli; jaxrl.cli.main(['--help']); assert 'jax' not in sys.modules"
+    assert "bench" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+def test_bench_times_each_pair_of_seeds_and_environments(jaxrl_command):
+    small = "bench td-q CartPole-v1 --hidden 8 --seconds 0.01 --num-envs 3"
+    status, out, _ = jaxrl_command(f"{small} --seeds 1 2 --json")
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert status == 0 and [(row["seeds"], row["num_envs"]) for row in rows] == [(1, 3), (2, 3)]
+    assert all(row["steps_per_second"] > 0 and row["compile_seconds"] > 0 for row in rows)
+    assert re.search(r"\n +1 +3 +[\d,]+ +[\d,]+ +[\d.]+\n", jaxrl_command(f"{small} --seeds 1")[1])
+    huge = jaxrl_command("bench dqn CartPole-v1 --buffer-size 1e9 --seeds 999 --num-envs 3")
+    assert huge[0] == 0 and "too large" in huge[1]
+    assert "seeds must be a whole number" in jaxrl_command("bench --seeds 0")[2]

@@ -28,6 +28,12 @@ import jaxrl, jaxrl.cli, jaxrl.testing
 [cls().replace(gamma=0.5) for cls in jaxrl.AGENTS.values()], jaxrl.preset("ppo", "CartPole-v1")
 assert (jax.config.values, os.environ) == before and "gymnax" not in sys.modules
 jaxrl.setup(cores=3, cache=False)
+jaxrl.make_env("CartPole-v1")
+assert not {"matplotlib", "seaborn"} & sys.modules.keys()
+from gymnax.environments.bsuite import catch
+import matplotlib.colors
+from gymnax.environments.misc import pong
+assert pong.colors.ListedColormap is matplotlib.colors.ListedColormap and catch.plt.subplots
 print(jax.device_count("cpu"))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "3"

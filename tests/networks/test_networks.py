@@ -10,13 +10,16 @@ from tests.helpers import assert_close
 KEY = jax.random.key(0)
 
 
-@pytest.mark.parametrize(("features", "batch"), [(2, 4), (2, 33), (17, 4), (17, 1), (17, 33)])
-def test_linear_is_the_plain_affine_map_to_second_order(features, batch):
+@pytest.mark.parametrize(
+    ("features", "inputs", "batch"),
+    [(2, 5, 4), (2, 5, 33), (17, 5, 4), (17, 9, 1), (17, 5, 33), (17, 1000, 9)],
+)
+def test_linear_is_the_plain_affine_map_to_second_order(features, inputs, batch):
     rng = np.random.default_rng(0)
-    shapes = {"kernel": (features, 5), "bias": (features,)}
+    shapes = {"kernel": (features, inputs), "bias": (features,)}
     point = (
         {k: np.float32(rng.normal(size=v)) for k, v in shapes.items()},
-        np.float32(rng.normal(size=(5, batch))),
+        np.float32(rng.normal(size=(inputs, batch)) * min(1, 5 / inputs)),
     )
 
     def derivatives(layer):
