@@ -28,8 +28,15 @@ def jobs(pythons, rounds, on_cpu):
         return ["vmap"] if not on_cpu else ["one thread" if seeds == 1 else "pmap", "vmap"]
 
     def same_work(work, peers):
-        found = measure([ours(work), *peers], rounds)
-        return {"sides": found, "seeds": work.seeds, "flops_per_step": limits.flops_per_step(work)}
+        small = on_cpu and work.seeds == 1 and max(work.settings["hidden"]) < 128
+        alone = [ours(work, "one core")] if small and peers[0].name == "Rejax" else []
+        found = measure([ours(work), *peers, *alone], rounds)
+        return {
+            "ours": found[0],
+            "peers": found[1 : 1 + len(peers)],
+            "one core": found[-1] if alone else None,
+            "flops_per_step": limits.flops_per_step(work),
+        }
 
     def against_rejax(work):
         ways = [work.but(way=way) for way in rejax_ways(work.seeds)]

@@ -11,6 +11,8 @@ import sys
 import tempfile
 import time
 
+from resumable import write_table
+
 ROUNDS = 3
 RUNS = {"ppo": ("CartPole-v1", 8, 5_500_000), "dqn": ("CartPole-v1", 8, 2_500_000)}
 
@@ -34,21 +36,22 @@ def measure(*arguments):
 
 
 def main():
-    print(
-        "| Run | Whole, s | Outside training, s | Without a folder, s | Cost |"
-        "\n|---|---|---|---|---|"
-    )
+    rows = [["Run", "Whole, s", "Outside training, s", "Without a folder, s", "Cost"]]
     for name, (_, seeds, steps) in RUNS.items():
         whole, outside = zip(*(measure(name, steps, True) for _ in range(ROUNDS)), strict=True)
         # Without a folder, that time is the final evaluation's, whatever the budget.
         bare = min(measure(name, steps // 20, False)[1] for _ in range(ROUNDS))
         costs = [(added - bare) / total for added, total in zip(outside, whole, strict=True)]
-        print(
-            f"| {name}, {seeds} × {steps:,} steps | {statistics.median(whole):.0f} "
-            f"| {statistics.median(outside):.2f} | {bare:.2f} "
-            f"| {statistics.median(costs):.1%} ({min(costs):.1%}–{max(costs):.1%}) |",
-            flush=True,
+        rows.append(
+            [
+                f"`{name}`, {seeds} × {steps:,} steps",
+                f"{statistics.median(whole):.0f}",
+                f"{statistics.median(outside):.2f}",
+                f"{bare:.2f}",
+                f"{statistics.median(costs):.1%} ({min(costs):.1%}–{max(costs):.1%})",
+            ]
         )
+    write_table("folder", rows, "performance")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def row(name: str, env: str) -> list[str]:
         )
         jax.clear_caches()
         steps_run = int(run.steps_by_seed.max())
-        return {"returns": run.returns.tolist(), "steps": steps_run, "seconds": run.train_seconds}
+        return {"returns": run.returns.tolist(), "steps": steps_run}
 
     result = remembered(f"{name} {env} {steps} {agent.settings() | {'optimizer': None}}", score)
     returns = np.nan_to_num(result["returns"], nan=-np.inf)  # A failed seed counts as the worst.
@@ -37,13 +37,12 @@ def row(name: str, env: str) -> list[str]:
         f"{target.score}" if met else f"**{target.score}: miss**",
         f"{result['steps']:,}",
         f"{result['steps'] / target.budget:.0%}",
-        f"{result['seconds']:.1f}",
     ]
 
 
 if __name__ == "__main__":
     jaxrl.setup()
-    rows = [["Agent", "Task", "Return", "Worst seed", "Target", "Steps", "Of budget", "Seconds"]]
+    rows = [["Agent", "Task", "Return", "Worst seed", "Target", "Steps", "Of budget"]]
     for cell in TARGETS:
         rows.append(row(*cell))
         print(*rows[-1], sep="  ", flush=True)

@@ -32,8 +32,7 @@ def speed_ratio(top, bottom):
 
 
 def against_fastest(row):
-    ours, *peers = row["sides"]
-    return ours, max(peers, key=speed)
+    return row["ours"], max(row["peers"], key=speed)
 
 
 def share(results, side, flops_per_step):
@@ -41,7 +40,8 @@ def share(results, side, flops_per_step):
 
 
 def same_work(results):
-    table = [["Work", "jaxrl", "Fastest peer", "Ratio", "Of the limit", "Compile, s", "Peak, MB"]]
+    header = ["Work", "jaxrl", "Fastest peer", "Ratio", "With `cores=1`", "Of the limit"]
+    table = [[*header, "Compile, s", "Peak, MB"]]
     for name, row in results["same work"].items():
         both = ours, peer = against_fastest(row)
         way = peer["way"].removeprefix("sb3").removeprefix("sbx").removeprefix(", ")
@@ -51,6 +51,7 @@ def same_work(results):
                 rate(speed(ours)),
                 " ".join(filter(None, [rate(speed(peer)), peer["name"], way and f"({way})"])),
                 speed_ratio(ours, peer),
+                f"{speed(row['one core']) / speed(peer):.2f}" if row["one core"] else "",
                 ", ".join(share(results, side, row["flops_per_step"]) for side in both),
                 ", ".join(f"{side['compile_seconds']:.1f}" for side in both),
                 ", ".join(f"{side['peak_mb']:.0f}" for side in both),
@@ -148,7 +149,7 @@ def machine(results):
     versions = {
         side["name"]: ", ".join(map(" ".join, side["versions"].items()))
         for row in results["same work"].values()
-        for side in row["sides"]
+        for side in (row["ours"], *row["peers"])
     }
     limit = f"{found['flops_per_second'] / 1e9:,.0f} GFLOP/s in float32 matrix products"
     return [

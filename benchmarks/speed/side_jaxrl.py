@@ -1,4 +1,8 @@
-"""jaxrl's side. The ways are its interfaces: "train", "cli", "scan", "plain", and "lax"."""
+"""jaxrl's side.
+
+The ways are the interfaces "train", "cli", "scan" and "plain", and `train` on "one core" or with
+"lax" for its convolution.
+"""
 
 import contextlib
 import functools
@@ -81,7 +85,7 @@ def through_own_loop(work, agent, env):
 
 def prepare(work: Work):
     if work.way != "plain":
-        jaxrl.setup(cache=False)
+        jaxrl.setup(cache=False, cores=1 if work.way == "one core" else None)
     if work.way == "lax":
         convolution.by_slices = convolution.by_lax
     agent, env = jaxrl.AGENTS[work.agent](**work.settings), jaxrl.make_env(work.env)
