@@ -128,6 +128,10 @@ def assert_close(left, right, tolerance=1e-4):
         np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance)
 
 
+# Sorted, since they compile side by side and end in any order.
+PROGRAMS = ["jit(_chunk)", "jit(_start)", "jit(score)"]
+
+
 @contextlib.contextmanager
 def compilations():
     """A list that grows by one whenever XLA compiles."""

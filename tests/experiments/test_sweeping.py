@@ -9,7 +9,7 @@ import jaxrl
 from jaxrl.experiments import memory
 from jaxrl.experiments.search import Search
 from tests.gymnax_envs import Timer
-from tests.helpers import assert_close, compilations, each_kind, env_for, same, small
+from tests.helpers import PROGRAMS, assert_close, compilations, each_kind, env_for, same, small
 
 RATES = np.geomspace(1e-4, 1e-1, 16)
 
@@ -23,7 +23,7 @@ def test_16_learning_rates_by_8_seeds_compile_once():
     with compilations() as compiled:
         sweep = jaxrl.sweep(agent, env, {"learning_rate": RATES}, steps=160, seeds=8)
         jaxrl.sweep(agent, env, {"learning_rate": RATES / 2}, steps=320, seeds=8)
-    assert [event["fun_name"] for event in compiled] == ["jit(_start)", "jit(_chunk)", "jit(score)"]
+    assert sorted(event["fun_name"] for event in compiled) == PROGRAMS
     table = pd.DataFrame(sweep.table())
     assert table["mean"].is_monotonic_decreasing and set(table.learning_rate) == set(RATES)
     assert sweep.best.returns.mean() == table["mean"][0] > table["mean"][15]

@@ -11,6 +11,7 @@ import jaxrl
 from jaxrl import testing
 from tests.gymnax_envs import Timer
 from tests.helpers import (
+    PROGRAMS,
     assert_close,
     compilations,
     each_kind,
@@ -81,7 +82,7 @@ def test_a_run_compiles_each_of_its_programs_once(name, seeds):
     agent, env = small(name, hidden=(3,)), env_for(name)
     with compilations() as compiled:
         jaxrl.train(agent, env, steps=160, seeds=seeds)
-    assert [event["fun_name"] for event in compiled] == ["jit(_start)", "jit(_chunk)", "jit(score)"]
+    assert sorted(event["fun_name"] for event in compiled) == PROGRAMS
 
 
 def test_logged_returns_weigh_each_episode_once():
