@@ -30,7 +30,7 @@ def jobs(pythons, rounds, on_cpu):
     def same_work(work, peers):
         small = on_cpu and work.seeds == 1 and max(work.settings["hidden"]) < 128
         alone = [ours(work, "one core")] if small and peers[0].name == "Rejax" else []
-        found = measure([ours(work), *peers, *alone], rounds)
+        found = measure([ours(work), *peers, *alone], rounds + 2)
         return {
             "ours": found[0],
             "peers": found[1 : 1 + len(peers)],
@@ -58,10 +58,11 @@ def jobs(pythons, rounds, on_cpu):
         return time_to_result.measure(agent, env, seeds, peers, rounds)
 
     def ways(work, *names):
-        return measure([ours(work, way) for way in names], rounds)
+        return measure([ours(work, way) for way in names], 2 * rounds + 1)
 
-    def changes(work, changed):
-        return measure([ours(work), *(ours(other) for _, other in changed.values())], rounds)
+    def changes(work, changed):  # These differ by less than the machine varies.
+        sides = [ours(work), *(ours(other) for _, other in changed.values())]
+        return measure(sides, 4 * rounds + 1)
 
     def budgets(*task):
         return [from_module("budget", json.dumps([*task, 8, factor])) for factor in (1, 10)]

@@ -31,7 +31,11 @@ def through_cli(work, agent, env, rollouts):
     from jaxrl import cli
 
     settings = {"agent": work.agent, "env": work.env, "seeds": work.seeds, "preset": False}
-    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stderr(io.StringIO()):
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()),
+    ):
         config, out = Path(scratch, "settings.toml"), Path(scratch, "run")
         config.write_text(tomli_w.dumps(settings | work.settings))
         flags = {"config": config, "out": out, "steps": rollouts * work.steps_per_rollout}
