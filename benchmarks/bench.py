@@ -28,8 +28,8 @@ def jobs(pythons, rounds, on_cpu):
         return ["vmap"] if not on_cpu else ["one thread" if seeds == 1 else "pmap", "vmap"]
 
     def same_work(work, peers):
-        small = on_cpu and work.seeds == 1 and max(work.settings["hidden"]) < 128
-        alone = [ours(work, "one core")] if small and peers[0].name == "Rejax" else []
+        one_seed = on_cpu and work.seeds == 1 and peers[0].name == "Rejax"
+        alone = [ours(work, "one core")] if one_seed else []
         found = measure([ours(work), *peers, *alone], rounds + 2)
         return {
             "ours": found[0],

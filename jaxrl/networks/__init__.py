@@ -11,7 +11,7 @@ from jaxrl.networks.heads import (
     StdKind,
     ValueNetwork,
 )
-from jaxrl.networks.linear import Linear, orthogonal
+from jaxrl.networks.linear import LayerNorm, Linear, orthogonal
 from jaxrl.networks.torsos import ACTIVATIONS, MLP, Without
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Convolutions",
     "DeterministicPolicy",
     "GaussianPolicy",
+    "LayerNorm",
     "Linear",
     "LinearSoftmaxPolicy",
     "QNetwork",

@@ -1,4 +1,4 @@
-"""The dense layer, arranged for the matrix products that XLA runs fastest on a CPU."""
+"""Layers on features × batch, arranged for the matrix products that XLA runs fastest on a CPU."""
 
 import flax.linen as nn
 import jax
@@ -42,6 +42,23 @@ class Linear(nn.Module):
         return kernel @ inputs + bias[:, None]
 
 
+class LayerNorm(nn.Module):
+    """Layer normalisation of features × batch, `[F, B]`, with its sums written as products."""
+
+    @nn.compact
+    def __call__(self, inputs: Array) -> Array:
+        features, batch = (jnp.ones(size, jnp.float32) for size in inputs.shape)
+        scale = self.variable("params", "scale", jnp.ones_like, features).value
+        bias = self.variable("params", "bias", jnp.zeros_like, features).value
+
+        def mean(values: Array) -> Array:
+            return jnp.dot(features, values, precision="highest") / len(features)
+
+        centred = inputs - _outer(features, mean(inputs))
+        inverse_deviation = jax.lax.rsqrt(mean(jnp.square(centred)) + 1e-6)
+        return centred * _outer(scale, inverse_deviation) + _outer(bias, batch)
+
+
 def orthogonal(key: Array, shape: tuple[int, int]) -> Array:
     """A uniformly random matrix with orthonormal rows or columns, whichever are fewer."""
     tall = jax.random.normal(key, (max(shape), min(shape)), jnp.float32)
@@ -51,10 +68,14 @@ def orthogonal(key: Array, shape: tuple[int, int]) -> Array:
     return q.T if shape[0] < shape[1] else q
 
 
+def _outer(column: Array, row: Array) -> Array:
+    """Unlike a broadcast, it has a matrix-vector gradient, which beats a reduction."""
+    return jax.lax.dot_general(column, row, (((), ()), ((), ())), precision="highest")
+
+
 def _affine_for_cpu(kernel: Array, bias: Array, inputs: Array) -> Array:
     """`kernel @ inputs + bias`. The barriers keep XLA from folding transposes into the products."""
-    # As an outer product, the bias has a matrix-vector gradient, which beats a reduction.
-    biases = jax.lax.dot_general(bias, jnp.ones(inputs.shape[1]), (((), ()), ((), ())))
+    biases = _outer(bias, jnp.ones(inputs.shape[1]))
     few_outputs, short_batch = len(kernel) <= _SHORT, 1 < inputs.shape[1] <= _SHORT
     if few_outputs and short_batch:
         return ((inputs.T[:, None] * kernel).sum(-1) + bias).T

@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxrl.errors import UsageError, unknown_name
 from jaxrl.networks.convolution import Convolutions, image_size
-from jaxrl.networks.linear import Linear
+from jaxrl.networks.linear import LayerNorm, Linear
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "tanh": jnp.tanh,
@@ -46,7 +46,7 @@ class MLP(nn.Module):
         for width in self.hidden:
             features = Linear(width, math.sqrt(2), bias_spread=self.bias_spread)(features)
             if self.layer_norm:
-                features = nn.LayerNorm(reduction_axes=0, feature_axes=0)(features)
+                features = LayerNorm()(features)
             features = ACTIVATIONS[self.activation](features)
         return features.T
 

@@ -1,13 +1,19 @@
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.stats
 
-from jaxrl.networks import MLP, GaussianPolicy, Linear, QNetwork
+from jaxrl.networks import MLP, GaussianPolicy, LayerNorm, Linear, QNetwork
 from tests.helpers import assert_close
 
 KEY = jax.random.key(0)
+
+
+def derivatives(layer, point):
+    value_and_grad = jax.value_and_grad(lambda point: jnp.tanh(layer(*point)).sum())
+    return jax.jit(lambda point: jax.jvp(value_and_grad, (point,), (point,)))(point)
 
 
 @pytest.mark.parametrize(
@@ -21,15 +27,19 @@ def test_linear_is_the_plain_affine_map_to_second_order(features, inputs, batch)
         {k: np.float32(rng.normal(size=v)) for k, v in shapes.items()},
         np.float32(rng.normal(size=(inputs, batch)) * min(1, 5 / inputs)),
     )
-
-    def derivatives(layer):
-        value_and_grad = jax.value_and_grad(lambda point: jnp.tanh(layer(*point)).sum())
-        return jax.jit(lambda point: jax.jvp(value_and_grad, (point,), (point,)))(point)
-
     assert_close(
-        derivatives(lambda params, x: Linear(features).apply({"params": params}, x)),
-        derivatives(lambda params, x: params["kernel"] @ x + params["bias"][:, None]),
+        derivatives(lambda params, x: Linear(features).apply({"params": params}, x), point),
+        derivatives(lambda params, x: params["kernel"] @ x + params["bias"][:, None], point),
     )
+
+
+def test_layer_norm_is_that_of_flax_to_second_order():
+    ours, theirs = LayerNorm(), nn.LayerNorm(reduction_axes=0, feature_axes=0)
+    scale, bias, *columns = np.float32(np.random.default_rng(0).normal(size=(7, 9)))
+    inputs = np.stack(columns, axis=1)
+    assert_close(ours.init(KEY, inputs), theirs.init(KEY, inputs))
+    point = {"params": {"scale": scale, "bias": bias}}, inputs
+    assert_close(derivatives(ours.apply, point), derivatives(theirs.apply, point))
 
 
 def test_kernels_start_orthogonal():
