@@ -16,16 +16,37 @@ Tree = TypeVar("Tree")
 Info = dict[str, Array]
 Loss = Callable[[Any], tuple[Array, Info]]
 
+# One vector saves kernels and compile time, but above this many weights its copies cost more.
+# The shapes of stored optimiser states depend on it.
+_LARGEST_JOINED = 40_000
+
 
 def adam(learning_rate: ArrayLike) -> optax.GradientTransformation:
     """Adam with ε = 1e-5. Its `eps_root` keeps meta-gradients finite where a gradient is 0."""
-    return optax.flatten(optax.adam(learning_rate, eps=1e-5, eps_root=1e-16))
+    return _on_joined(optax.adam(learning_rate, eps=1e-5, eps_root=1e-16))
 
 
 def rmsprop(learning_rate: ArrayLike) -> optax.GradientTransformation:
     """RMSProp with a decay of 0.99. Its bias correction keeps the first steps from being large."""
     scale = optax.scale_by_rms(decay=0.99, eps=1e-10, bias_correction=True)
-    return optax.flatten(optax.chain(scale, optax.scale_by_learning_rate(learning_rate)))
+    return _on_joined(optax.chain(scale, optax.scale_by_learning_rate(learning_rate)))
+
+
+def _joined(tree: Tree) -> tuple[Any, Callable[[Any], Tree]]:
+    """A small `tree` as one vector, or a large one as its leaves, and the way back."""
+    if optax.tree.size(tree) <= _LARGEST_JOINED:
+        return ravel_pytree(tree)
+    leaves, structure = jax.tree.flatten(tree)
+    return leaves, structure.unflatten
+
+
+def _on_joined(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
+    def update(grads: Any, opt_state: Any, params: Any = None) -> tuple[Any, Any]:
+        joined, split = _joined(grads)
+        updates, opt_state = optimizer.update(joined, opt_state)
+        return split(updates), opt_state
+
+    return optax.GradientTransformation(lambda params: optimizer.init(_joined(params)[0]), update)
 
 
 def scale_part(
@@ -47,10 +68,10 @@ def clip_by_global_norm(grads: Tree, max_norm: ArrayLike) -> tuple[Tree, Array]:
 
     Unlike optax's, it stays differentiable at a norm of 0 and at `max_norm` = inf.
     """
-    flat, unflatten = ravel_pytree(grads)
-    square = jnp.dot(flat, flat, precision="highest")
+    joined, split = _joined(grads)
+    square = sum(jnp.vdot(leaf, leaf, precision="highest") for leaf in jax.tree.leaves(joined))
     scale = jax.lax.rsqrt(jnp.maximum(square * jnp.square(1.0 / max_norm), 1.0))
-    return unflatten(flat * scale), jnp.sqrt(jax.lax.stop_gradient(square))
+    return split(optax.tree.scale(scale, joined)), jnp.sqrt(jax.lax.stop_gradient(square))
 
 
 def gradient(loss: Loss, params: Tree, axis_name: str | None = None) -> tuple[Tree, Info]:

@@ -5,6 +5,7 @@ import optax
 import pytest
 
 from jaxrl import blocks
+from tests.helpers import assert_close
 
 GRADS = {"a": jnp.array([3.0, 0.0]), "b": jnp.array([[4.0]])}
 
@@ -48,3 +49,23 @@ def test_one_part_can_take_longer_steps():
 def test_target_updates():
     assert [blocks.hard_update(10, 20, due) for due in (False, True)] == [10, 20]
     assert blocks.soft_update(jnp.float32(10), jnp.float32(20), 0.25) == 12.5
+
+
+@pytest.mark.parametrize("width", [3, 300], ids=["as one vector", "leaf by leaf"])
+def test_clipped_adam_is_that_of_optax_for_small_and_large_networks(width):
+    rng = np.random.default_rng(0)
+    params, *all_grads = (
+        {"kernel": np.float32(rng.normal(size=(width, width))), "bias": np.float32([1, 2])}
+        for _ in range(4)
+    )
+    ours, plain = blocks.adam(0.1), optax.adam(0.1, eps=1e-5)
+    theirs = optax.chain(optax.clip_by_global_norm(2.0), plain)
+    expected, their_state, state = params, theirs.init(params), ours.init(params)
+    for grads in all_grads:
+        updates, their_state = theirs.update(grads, their_state)
+        expected = optax.apply_updates(expected, updates)
+        params, state, info = blocks.apply_gradient(
+            grads, params, state, optimizer=ours, max_grad_norm=2.0
+        )
+        assert info["grad_norm"] == pytest.approx(float(optax.tree.norm(grads)), rel=1e-5)
+    assert_close(params, expected)
