@@ -13,7 +13,7 @@ import time
 
 from resumable import write_table
 
-ROUNDS = 3
+ROUNDS = 2
 RUNS = {"ppo": ("CartPole-v1", 8, 5_500_000), "dqn": ("CartPole-v1", 8, 2_500_000)}
 
 

@@ -32,7 +32,7 @@ def keys_for(way, seeds):
     return keys if seeds > 1 else keys[0]
 
 
-def create(agent, env, **config):
+def create(agent, env, /, **config):
     import gymnax.wrappers  # It starts the backend, so it comes after the devices are set.
     import rejax
 
