@@ -1,5 +1,6 @@
 """Gradient steps and target networks."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -37,7 +38,7 @@ def _joined(tree: Tree) -> tuple[Any, Callable[[Any], Tree]]:
     if optax.tree.size(tree) <= _LARGEST_JOINED:
         return ravel_pytree(tree)
     leaves, structure = jax.tree.flatten(tree)
-    return leaves, structure.unflatten
+    return leaves, functools.partial(jax.tree.unflatten, structure)
 
 
 def _on_joined(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:

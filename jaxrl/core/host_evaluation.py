@@ -44,7 +44,7 @@ def play(agent: Agent, env: HostEnv, act: Act, seeds: np.ndarray, max_steps: int
             obs = simulators.obs
             _, action, carry, _ = act(carry, obs, np.full(shape, time == 0), np.int32(next(clock)))
             outcome = simulators.step(np.asarray(action))
-            finite = np.isfinite(outcome.reward)
+            finite = np.isfinite(np.asarray(outcome.reward))
             for leaf in (leaf for leaf in jax.tree.leaves(obs) if leaf.dtype.kind == "f"):
                 finite &= np.isfinite(leaf).reshape(*shape, -1).all(-1)
             totals += np.where(running, np.where(finite, outcome.reward, np.nan), 0)
