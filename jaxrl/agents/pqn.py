@@ -1,5 +1,6 @@
 """The parallelised Q-network (Gallici et al. 2025)."""
 
+import functools
 from typing import Any
 
 from jax import Array
@@ -10,8 +11,8 @@ from jaxrl.agents.bases import (
     Samples,
     WithTrunk,
     check_minibatches,
-    in_blocks,
     minibatch_steps,
+    successor_values,
 )
 from jaxrl.core import Metrics, TrainState, Trajectory, setting
 from jaxrl.core.ranges import COUNT, UNIT
@@ -31,16 +32,17 @@ class PQN(WithTrunk, QAgent):
         super().validate()
         check_minibatches(self)
 
+    def extras(self, distribution: Any, action: Array) -> Array:
+        """maxₐ Q(s, a), which the targets then need not compute again."""
+        return distribution.q.max(-1)
+
     def batch(self, state: TrainState, trajectory: Trajectory) -> Samples:
         """The trajectory as `T·N` samples with their targets."""
         steps = self.flat_steps(state, trajectory)
-
-        def q(obs: Any) -> Array:
-            return self.q(state.params, state, self.encode(state, None, obs)[0])
-
-        target = blocks.q_lambda(
+        best_q = functools.partial(self.value, state, None)
+        target = blocks.lambda_return(
             trajectory.reward / self.reward_scale(state),
-            in_blocks(q, state.params, steps.next_obs).reshape(*trajectory.reward.shape, -1),
+            successor_values(best_q, state.params, trajectory, steps.next_obs, trajectory.extras),
             terminated=trajectory.terminated,
             truncated=trajectory.truncated,
             gamma=self.gamma,

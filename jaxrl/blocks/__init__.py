@@ -12,7 +12,7 @@ from jaxrl.blocks.distributions import (
 )
 from jaxrl.blocks.exploration import EpsilonGreedy, linear_schedule
 from jaxrl.blocks.frames import Frames
-from jaxrl.blocks.locality import in_turns
+from jaxrl.blocks.locality import in_turns, on_cpu
 from jaxrl.blocks.losses import (
     cacla_loss,
     clipped_surrogate_loss,
@@ -101,6 +101,7 @@ __all__ = [
     "n_step_return",
     "n_step_reward",
     "natural_step",
+    "on_cpu",
     "permutations",
     "perturb",
     "policy_gradient_loss",

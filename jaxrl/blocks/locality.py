@@ -1,4 +1,4 @@
-"""Keeping a seed's work in the processor's cache when many seeds are batched."""
+"""Tuning for a CPU: keeping a seed's work in the cache when many seeds are batched."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -15,6 +15,11 @@ _ONE_TURN = 2**22
 _ALL_AT_ONCE = 2**24
 
 
+def on_cpu() -> bool:
+    """Whether to trace the forms that are tuned for a CPU, in place of the plain ones."""
+    return jax.default_backend() == "cpu"
+
+
 def in_turns(function: Callable[[], Tree], *, params: Any, samples: int) -> Tree:
     """`function()`, which puts so many `samples` at a time through networks with these `params`.
 
@@ -22,7 +27,7 @@ def in_turns(function: Callable[[], Tree], *, params: Any, samples: int) -> Tree
     All side by side, they would push each other's weights and activations out of the cache.
     """
     work = samples * sum(leaf.size for leaf in jax.tree.leaves(params))
-    if work < _NEGLIGIBLE or jax.default_backend() != "cpu":
+    if work < _NEGLIGIBLE or not on_cpu():
         return function()
     # Tracing turns all that the function closes over into arguments, as the rules below need.
     traced, shapes = jax.make_jaxpr(jax.jit(function), return_shape=True)()

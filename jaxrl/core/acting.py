@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl.blocks import any_in_batch, where
+from jaxrl.blocks import any_in_batch, on_cpu, where
 from jaxrl.core.agent import Agent
 from jaxrl.core.checks import (
     check_rollout,
@@ -72,6 +72,8 @@ def _run(
         ((env_state, obs, carry), owed), (act_key, step_keys, fresh) = now, draw
         action, env_action, carry, extras = choose(agent, state, carry, obs, act_key)
         env_state, outcome = jax.vmap(env.step)(step_keys, env_state, env_action)
+        if on_cpu():  # Or each kernel that reads them would work the physics out again.
+            env_state, outcome = jax.lax.optimization_barrier((env_state, outcome))
         step = Trajectory(
             obs=obs,
             action=action,

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxrl.blocks import on_cpu
 from jaxrl.core.ranges import COUNT
 from jaxrl.envs.host import usable_cores
 from jaxrl.errors import UsageError
@@ -49,7 +50,7 @@ def compiler_options() -> dict[str, Any]:
 
     Only an outermost jit may have options.
     """
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return {}
     return {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
 

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrl.blocks import on_cpu
 from jaxrl.networks.linear import orthogonal
 
 # (filters, size, stride) of each layer: Young and Tian (2019), and Mnih et al. (2015).
@@ -68,7 +69,7 @@ class Convolution(nn.Module):
 
         kernel = self.variable("params", "kernel", first_kernel).value
         bias = self.variable("params", "bias", jnp.zeros, self.filters, jnp.float32).value
-        convolve = by_slices if jax.default_backend() == "cpu" else by_lax
+        convolve = by_slices if on_cpu() else by_lax
         return convolve(images, kernel, self.stride) + bias
 
 

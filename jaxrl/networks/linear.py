@@ -7,6 +7,8 @@ import numpy as np
 from jax import Array
 from jax.lax import optimization_barrier
 
+from jaxrl.blocks import on_cpu
+
 # An axis this short fills at most half a vector register.
 _SHORT = 8
 # Above this many weights, transposing a kernel costs more than it saves on a short batch.
@@ -37,7 +39,7 @@ class Linear(nn.Module):
         if self.bias:
             first = np.linspace(-self.bias_spread, self.bias_spread, self.features)
             bias = self.variable("params", "bias", jnp.float32, first).value
-        if jax.default_backend() == "cpu":
+        if on_cpu():
             return _affine_for_cpu(kernel, bias, inputs)
         return kernel @ inputs + bias[:, None]
 

@@ -8,12 +8,12 @@ from jaxrl.agents.bases.samples import (
     Samples,
     check_minibatches,
     check_n_step,
-    in_blocks,
     minibatch_steps,
     monte_carlo_step,
     single_step,
 )
 from jaxrl.agents.bases.trunk import WithTrunk
+from jaxrl.agents.bases.values import in_blocks, successor_values
 from jaxrl.agents.bases.with_critic import WithCritic
 
 __all__ = [
@@ -32,4 +32,5 @@ __all__ = [
     "minibatch_steps",
     "monte_carlo_step",
     "single_step",
+    "successor_values",
 ]

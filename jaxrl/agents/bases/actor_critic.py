@@ -8,7 +8,8 @@ import jax
 from jax import Array
 
 from jaxrl import blocks
-from jaxrl.agents.bases.samples import Samples, in_blocks
+from jaxrl.agents.bases.samples import Samples
+from jaxrl.agents.bases.values import in_blocks, successor_values
 from jaxrl.agents.bases.with_critic import WithCritic
 from jaxrl.core import Metrics, TrainState, Trajectory, setting
 from jaxrl.core.ranges import COUNT, NON_NEGATIVE, POSITIVE
@@ -92,16 +93,17 @@ class ActorCritic(WithCritic):
         """`T·N` samples whose target is a λ-return. By default their advantage is the TD error."""
         steps = self.flat_steps(state, trajectory)
         value_of = functools.partial(self.value, state, None)
+        value = jax.lax.stop_gradient(in_blocks(value_of, state.params, steps.obs))
+        known = None if n == 1 else value.reshape(trajectory.reward.shape)
         target = blocks.lambda_return(
             trajectory.reward / self.reward_scale(state),
-            in_blocks(value_of, state.params, steps.next_obs).reshape(trajectory.reward.shape),
+            successor_values(value_of, state.params, trajectory, steps.next_obs, known),
             terminated=trajectory.terminated,
             truncated=trajectory.truncated,
             gamma=gamma,
             lambda_=lambda_,
             n=n,
         ).ravel()
-        value = jax.lax.stop_gradient(in_blocks(value_of, state.params, steps.obs))
         return Samples(steps.obs, steps.action, target, advantage=target - value)
 
     def policy_terms(self, policy: Any, state: TrainState, batch: Samples) -> Metrics:

@@ -12,9 +12,6 @@ from jax import Array
 from jaxrl import blocks
 from jaxrl.core import Metrics, TrainState, Trajectory
 from jaxrl.errors import UsageError
-from jaxrl.networks import image_size
-
-_IMAGES_IN_A_BLOCK, _VECTORS_IN_A_BLOCK = 64, 512
 
 
 class Unrolled(struct.PyTreeNode):
@@ -58,24 +55,6 @@ class Samples(struct.PyTreeNode):
     def mean(self, values: Array) -> Array:
         """The mean of `values` `[B]` over the real steps."""
         return (values if self.weight is None else self.weight * values).mean()
-
-
-def in_blocks(function: Callable[[Any], Array], params: Any, obs: Any) -> Array:
-    """`function(obs)` for a whole rollout, in pieces that stay in the cache beside `params`."""
-    leaves = jax.tree.leaves(obs)
-    samples, has_images = len(leaves[0]), any(image_size(leaf.shape[1:]) for leaf in leaves)
-    largest = _IMAGES_IN_A_BLOCK if has_images else _VECTORS_IN_A_BLOCK
-    block = next(
-        (size for size in range(largest, largest // 4 - 1, -1) if samples % size == 0), None
-    )
-
-    def all_blocks() -> Array:
-        if isinstance(obs, Unrolled) or not block or jax.default_backend() != "cpu":
-            return function(obs)
-        blocks_of_obs = jax.tree.map(lambda leaf: leaf.reshape(-1, block, *leaf.shape[1:]), obs)
-        return jax.lax.collapse(jax.lax.map(function, blocks_of_obs), 0, 2)
-
-    return blocks.in_turns(all_blocks, params=params, samples=samples)
 
 
 def single_step(agent: Any, state: TrainState, batch: Samples) -> tuple[TrainState, Metrics]:
