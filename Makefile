@@ -5,7 +5,7 @@ PEERS := rejax sb3 sbx
 # Where there is an NVIDIA GPU, every JAX side gets it.
 ACCELERATOR ?= $(if $(shell command -v nvidia-smi),jax[cuda13])
 
-.PHONY: demo test lint bench results long-results claims
+.PHONY: demo test lint bench gpu results long-results claims
 
 demo: $(VENV)/installed
 	$(BIN)/jaxrl train ppo CartPole-v1 --seeds 8
@@ -22,6 +22,10 @@ bench: $(VENV)/installed-dev $(PEERS:%=.venv-%/installed)
 	$(if $(ACCELERATOR),$(BIN)/pip install -q '$(ACCELERATOR)')
 	$(BIN)/python benchmarks/bench.py $(PEERS:%=.venv-%/bin/python)
 	$(BIN)/python benchmarks/folder_cost.py
+
+gpu: $(VENV)/installed .venv-rejax/installed
+	$(if $(ACCELERATOR),$(BIN)/pip install -q '$(ACCELERATOR)')
+	$(BIN)/python benchmarks/gpu.py .venv-rejax/bin/python
 
 results: $(VENV)/installed
 	$(BIN)/python benchmarks/returns.py

@@ -6,7 +6,6 @@ Each finished row is kept under build/, so an interrupted call goes on. Run noth
 import argparse
 import json
 import os
-import sys
 from pathlib import Path
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The sides need the accelerator.
@@ -14,11 +13,7 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The sides need the acce
 from resumable import ROOT, remembered
 from speed import limits, report, rows, shipped, time_to_result
 from speed.harness import Side, measure, ours
-
-
-def from_module(name, *arguments):
-    command = [sys.executable, "-m", f"speed.{name}", *arguments]
-    return json.loads(time_to_result.timed(command)[1])
+from speed.time_to_result import from_module
 
 
 def jobs(pythons, rounds, on_cpu):
@@ -28,9 +23,9 @@ def jobs(pythons, rounds, on_cpu):
         return ["vmap"] if not on_cpu else ["one thread" if seeds == 1 else "pmap", "vmap"]
 
     def same_work(work, peers):
-        one_seed = on_cpu and work.seeds == 1 and peers[0].name == "Rejax"
-        alone = [ours(work, "one core")] if one_seed else []
-        found = measure([ours(work), *peers, *alone], rounds + 2)
+        close = on_cpu and peers[0].name == "Rejax"
+        alone = [ours(work, "one core")] if close and work.seeds == 1 else []
+        found = measure([ours(work), *peers, *alone], rounds + 2, profiled=int(close))
         return {
             "ours": found[0],
             "peers": found[1 : 1 + len(peers)],

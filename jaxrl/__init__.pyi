@@ -34,7 +34,7 @@ from .core import (
     update,
 )
 from .envs import make_env
-from .errors import JaxrlError, NonFiniteError, StorageError, UsageError
+from .errors import JaxrlError, NonFiniteError, ProcessError, StorageError, UsageError
 from .experiments import (
     Comparison,
     LogUniform,
@@ -77,6 +77,7 @@ __all__ = [
     "MonteCarloQ",
     "NonFiniteError",
     "Policy",
+    "ProcessError",
     "QActorCritic",
     "Range",
     "Reinforce",

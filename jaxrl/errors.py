@@ -20,6 +20,10 @@ class StorageError(JaxrlError):
     """A file could not be written, as on a full disk."""
 
 
+class ProcessError(JaxrlError):
+    """Another process of the same run failed, or was lost."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a misspelt `name`, with the nearest of the `known` ones."""
     by_lowercase = {candidate.lower(): candidate for candidate in known}

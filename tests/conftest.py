@@ -3,8 +3,8 @@ import pytest
 
 import jaxrl
 
-# Two devices, whatever the machine, so that batches of seeds take the sharded path.
 jaxrl.setup(cores=2, cache=False)
+jax.config.update("jax_num_cpu_devices", 4)
 # Most tests spend far longer compiling than running. The old emitters, which jax 0.11 has
 # dropped, compile three times as fast. Processes that tests start get the usual ones.
 jax.config.update("jax_disable_most_optimizations", True)
@@ -12,6 +12,19 @@ if jax.__version_info__ < (0, 11):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
         jax.devices()
+
+# `train` sees two devices, so that batches of seeds take the sharded path.
+_local_devices = jax.local_devices
+jax.local_devices = lambda *arguments, **options: _local_devices(*arguments, **options)[:2]
+
+
+@pytest.fixture
+def four_devices(monkeypatch):
+    """CPU devices, which `train` then uses."""
+    devices = jax.devices("cpu")
+    monkeypatch.setattr(jax, "local_devices", lambda *_, **__: devices)
+    with jax.default_device(None if jax.default_backend() == "cpu" else devices[0]):
+        yield devices
 
 
 @pytest.fixture(autouse=True)

@@ -5,11 +5,13 @@ import dataclasses
 import json
 import math
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 from pathlib import Path
 
+from speed.profiles import profile
 from speed.work import Work
 
 SECONDS_A_TURN = 1.0
@@ -26,14 +28,21 @@ class Side:
     python: str
     library: str
     work: Work
+    process: subprocess.Popen | None = None
 
-    def __enter__(self):
+    def start(self):
+        """Launch the process, and wait until it has compiled."""
         work = json.dumps(dataclasses.asdict(self.work))
         command = [self.python, "-m", f"speed.side_{self.library}", work]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process, self.speeds = subprocess.Popen(command, text=True, **LAUNCH, **pipes), []
-        first, answer = self.ask(1), self.ask(1)
-        self.compile_seconds = max(first["whole_seconds"] - answer["whole_seconds"], 0)
+        self.first = self.ask(1)
+
+    def __enter__(self):
+        if self.process is None:
+            self.start()
+        answer = self.ask(1)
+        self.compile_seconds = max(self.first["whole_seconds"] - answer["whole_seconds"], 0)
         while True:  # Find how many rollouts fill a turn.
             made = answer["steps"] // self.work.steps_per_rollout
             self.rollouts = math.ceil(made * SECONDS_A_TURN / answer["seconds"])
@@ -42,8 +51,9 @@ class Side:
             answer = self.ask(max(2 * made, self.rollouts // 4))
 
     def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
+        if self.process is not None:
+            self.process.kill()
+            self.process.wait()
 
     def ask(self, rollouts):
         """One timing, unless it made other gradient steps for its steps than the work has."""
@@ -76,15 +86,21 @@ def ours(work, way="train"):
     return Side("jaxrl", sys.executable, "jaxrl", work.but(way=way))
 
 
-def measure(sides, rounds):
-    """The result of each side. Taking turns spreads any drift over all."""
+def measure(sides, rounds, profiled=0):
+    """The result of each side. Taking turns spreads any drift over all.
+
+    The first `profiled` sides also get a profile, where `perf` is installed.
+    """
     with contextlib.ExitStack() as stack:
         for side in sides:
             stack.enter_context(side)
         for _ in range(rounds):
             for side in sides:
                 side.take_turn()
-    return [side.result() for side in sides]
+        results = [side.result() for side in sides]
+        for index in range(profiled if shutil.which("perf") else 0):
+            results[index]["profile"] = profile(sides[index])
+    return results
 
 
 def speed(result):

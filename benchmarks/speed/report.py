@@ -6,6 +6,7 @@ import numpy as np
 from resumable import ROOT, write_table
 from speed import rows
 from speed.harness import speed
+from speed.profiles import KINDS
 from targets import TARGETS
 
 from jaxrl.experiments.analysis.statistics import iqm
@@ -57,6 +58,16 @@ def same_work(results):
                 ", ".join(f"{side['peak_mb']:.0f}" for side in both),
             ]
         )
+    return table
+
+
+def profiles(results):
+    """Of the rows that are short of the goal."""
+    table = [["Work", *KINDS]]
+    for name, row in results["same work"].items():
+        ours, peer = against_fastest(row)
+        if ours.get("profile") and speed(ours) < 2 * speed(peer):
+            table.append([name, *(f"{ours['profile'][kind]:.0%}" for kind in KINDS)])
     return table
 
 
@@ -162,6 +173,7 @@ def machine(results):
 TABLES = {
     "machine": machine,
     "same work": same_work,
+    "profiles": profiles,
     "convolutions": convolutions,
     "time to result": time_to_result,
     "help": help_time,

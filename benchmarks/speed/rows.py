@@ -84,6 +84,17 @@ AGAINST_SB3 = {
     "PPO, Hopper, 8 envs": _HOPPER.but(num_envs=8, rollout_length=256),
 }
 
+_SAC_10K = SAC.but(buffer_size=10_000)
+ON_A_GPU = {
+    "PPO, CartPole": PPO,
+    "PPO, CartPole, 2,048 seeds": PPO.but(seeds=2048),
+    "PPO, Breakout": PPO_IMAGES,
+    "PQN, Breakout": PQN.but(**_IMAGES, **_MANY, convolve=True),
+    "DQN, Breakout": DQN_IMAGES,
+    "SAC, Pendulum": _SAC_10K,
+    "SAC, Pendulum, 256 seeds": _SAC_10K.but(seeds=256),
+}
+
 WITHOUT_A_PEER = [
     "monte-carlo-q",
     "td-q",

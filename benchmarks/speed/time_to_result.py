@@ -25,6 +25,11 @@ def timed(command, limit=None):
     return time.perf_counter() - began, done.stdout
 
 
+def from_module(name, *arguments):
+    command = [sys.executable, "-m", f"speed.{name}", *arguments]
+    return json.loads(timed(command)[1])
+
+
 def our_run(agent, env, seeds, cache):
     command = ["env", f"JAX_COMPILATION_CACHE_DIR={cache}", sys.executable, "-m", "jaxrl.cli"]
     seconds, output = timed([*command, "train", agent, env, f"--seeds={seeds}"])

@@ -49,6 +49,12 @@ class A3C(A2C):
             raise UsageError(f"workers must divide num_envs = {self.num_envs}, got {self.workers}")
         self.check_batches("workers", self.worker_count)
 
+    def shares(self, count: int) -> dict[str, int]:
+        """Workers take turns, so each shard has all of them, with a part of their environments."""
+        if (each := self.num_envs // self.worker_count) % count:
+            raise UsageError(f"shards must divide num_envs / workers = {each}, got {count}")
+        return super().shares(count)
+
     def init(self, spaces: Spaces, key: Array) -> tuple[Any, Learner]:
         params, opt_state = super().init(spaces, key)
         copies = jax.tree.map(lambda x: jnp.broadcast_to(x, (self.worker_count, *x.shape)), params)

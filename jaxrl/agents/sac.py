@@ -1,5 +1,6 @@
 """Soft actor-critic (Haarnoja et al. 2018)."""
 
+import functools
 import math
 from typing import Any
 
@@ -78,7 +79,10 @@ class SAC(ReplayActorCritic):
         policy, _ = self.distribution(state.replace(params=params), None, batch.obs)
         action, log_prob = policy.sample_with_log_prob(batch.noise["actor"])
         entropy, alpha = -log_prob.mean(), self.alpha(state)
-        loss = -alpha * entropy - self.q(params, state, batch.obs, action).min(0).mean()
+        # The gradient of `min` tests floats for equality, and is lost if XLA rounds a copy apart.
+        each_q = self.q(params, state, batch.obs, action)
+        q = functools.reduce(lambda left, right: jnp.where(left < right, left, right), each_q)
+        loss = -alpha * entropy - q.mean()
         if self.learn_temperature:
             surplus = jax.lax.stop_gradient(entropy) / action.shape[-1] - self.target_entropy
             loss += params["actor"]["log_temperature_factor"] * surplus

@@ -4,13 +4,17 @@ from typing import TypeVar
 
 import jax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 Tree = TypeVar("Tree")
 
 
 def mean_over_shards(tree: Tree, axis_name: str | None) -> Tree:
     """The mean of each leaf over the mapped axis `axis_name`; with None, the tree as it is."""
-    return tree if axis_name is None else jax.lax.pmean(tree, axis_name)
+    if axis_name is None:
+        return tree
+    joined, split = ravel_pytree(tree)  # Devices wait for each other once, not once a leaf.
+    return split(jax.lax.pmean(joined, axis_name))
 
 
 def sum_over_shards(tree: Tree, axis_name: str | None) -> Tree:

@@ -47,11 +47,14 @@ class Priorities(struct.PyTreeNode):
             mass = _children(levels[-1], slots).sum(-1)
         return type(self)(tuple(levels), jnp.maximum(self.largest, priority.max()))
 
-    def draw(self, uniform: Array, *, beta: ArrayLike) -> tuple[Array, Array]:
+    def draw(
+        self, uniform: Array, *, beta: ArrayLike, axis_name: str | None = None
+    ) -> tuple[Array, Array]:
         """Slots `[B]` with P(i) ∝ priorityᵅ, and their importance weights P(i)⁻ᵝ `[B]`.
 
         `uniform` `[len(levels), B]` lies in [0, 1): one number a level, since one float32 cannot
         tell millions of slots apart. The weights are scaled so that the batch's largest is 1.
+        Shards along `axis_name` each draw `B` from their own slots, and the weights allow for that.
         """
         chex.assert_shape(uniform, (len(self.levels), None))
         slots = jnp.zeros(uniform.shape[1], jnp.int32)
@@ -64,7 +67,10 @@ class Priorities(struct.PyTreeNode):
             child = jnp.where((masses > 0) & (before <= point), order, 0).max(-1)
             slots = slots * _FANOUT + child
         mass = jnp.where(child[:, None] == order, masses, 0.0).sum(-1)
-        return slots, (mass.min() / mass) ** beta
+        if axis_name is None:
+            return slots, (mass.min() / mass) ** beta
+        chance = jax.lax.stop_gradient(mass / self.levels[-1].sum())
+        return slots, (jax.lax.pmin(chance.min(), axis_name) / chance) ** beta
 
 
 def _children(level: Array, nodes: Array) -> Array:

@@ -1,6 +1,7 @@
 """Flags that several commands share, and the flags made from an agent's settings."""
 
 import argparse
+import inspect
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,8 @@ from jaxrl.core import Agent
 from jaxrl.errors import UsageError
 from jaxrl.experiments import setup
 from jaxrl.text import number, shown
+
+_SETUP_OPTIONS = list(inspect.signature(setup).parameters)
 
 
 def leading_names(arguments: Sequence[str]) -> dict[str, Any]:
@@ -35,9 +38,18 @@ def add_setup(parser: Parser) -> None:
     )
 
 
+def add_hosts(parser: Parser) -> None:
+    """More flags for `apply_setup`, which join this process with others."""
+    parser.add_argument("--coordinator", metavar="HOST:PORT", help="of process 0, for many hosts")
+    parser.add_number("--processes", "how many processes train together")
+    parser.add_number("--process-id", "which of them this is, from 0")
+    parser.add_argument("--slurm", action="store_true", help="take those three from srun")
+    parser.add_number("--host-timeout", "seconds until a silent process is lost (default: 60)")
+
+
 def apply_setup(options: dict[str, Any]) -> None:
     """Call `jaxrl.setup`, and take its flags out of `options`."""
-    setup(cores=options.pop("cores", None), cache=options.pop("cache", True))
+    setup(**{name: options.pop(name) for name in _SETUP_OPTIONS if name in options})
 
 
 def add_env_params(parser: Parser) -> None:

@@ -11,6 +11,7 @@ from jaxrl.cli.parser import Parser
 from jaxrl.cli.report import print_result, progress_bar
 from jaxrl.core import Agent
 from jaxrl.errors import UsageError
+from jaxrl.experiments import hosts
 from jaxrl.experiments.storage import settings_file
 from jaxrl.experiments.storage.folder import Folder
 from jaxrl.text import number
@@ -21,6 +22,7 @@ def train(parser: Parser, arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--loggers", nargs="*", metavar="NAME", help="also log to tensorboard or wandb; needs --out"
     )
+    parser.add_number("--shards", "devices that each seed is split over (default: 1)")
     settings = _settings(parser, arguments)
     for key in settings.keys() & settings_file.SEARCH_KEYS:
         raise UsageError(f"the settings have {key}, so they are for jaxrl sweep")
@@ -43,8 +45,8 @@ def sweep(parser: Parser, arguments: Sequence[str]) -> int:
     settings = _settings(parser, arguments)
     if "vary" not in settings:
         raise UsageError("give something to vary, such as: --vary learning_rate 1e-3 3e-3")
-    if "loggers" in settings:
-        raise UsageError("a sweep has no loggers; its metrics go to its folder")
+    for key in settings.keys() & settings_file.TRAIN_KEYS:
+        raise UsageError(f"a sweep has no {key}; that setting is for jaxrl train")
     return _carry_out(experiments.sweep, settings, **settings_file.arguments_from(settings))
 
 
@@ -53,6 +55,7 @@ def resume(parser: Parser, arguments: Sequence[str]) -> int:
     parser.add_argument("folder", metavar="DIR")
     parser.add_number("--devices", "most devices to use (default: on CPU, as many as before)")
     flags.add_setup(parser)
+    flags.add_hosts(parser)
     options = parser.parse(arguments)
     settings = Folder.open(options["folder"]).settings
     flags.apply_setup(options)
@@ -60,6 +63,9 @@ def resume(parser: Parser, arguments: Sequence[str]) -> int:
 
 
 def _carry_out(function: Callable[..., Any], settings: dict[str, Any], **arguments: Any) -> int:
+    if not hosts.is_first():
+        function(**arguments)
+        return 0
     with progress_bar(f"{settings['agent']} {settings['env']}") as show:
         result = function(**arguments, callback=show)
     return print_result(result)
@@ -130,6 +136,7 @@ def _add_run_flags(parser: Parser, steps: int) -> None:
     )
     parser.add_number("--checkpoint-every", "steps between checkpoints (default: one a minute)")
     flags.add_setup(parser)
+    flags.add_hosts(parser)
 
 
 def _varied(given: list[list[str]], agent: Agent | None) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What an agent is: settings plus pure functions."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import flax.linen as nn
 import jax
@@ -17,7 +17,7 @@ from jaxrl.core.trajectory import Trajectory
 from jaxrl.envs import Box, Discrete, MultiDiscrete, Space, Spaces
 from jaxrl.envs.spaces import MASK
 from jaxrl.errors import UsageError
-from jaxrl.networks import MLP, Without
+from jaxrl.networks import MLP, InBfloat16, Without
 
 Activation = Literal["tanh", "relu", "elu", "gelu", "swish"]
 Metrics = dict[str, Array]
@@ -46,6 +46,9 @@ class Agent(Settings):
     activation: Activation = setting("tanh", "activation of the hidden layers")
     layer_norm: bool = setting(False, "normalise each hidden layer before its activation")
     torso: nn.Module | None = setting(None, "a flax module in place of the hidden layers")
+    precision: Literal["float32", "bfloat16"] = setting(
+        "float32", "what torsos compute in; parameters, heads and targets stay float32"
+    )
     optimizer: Callable[[Any], optax.GradientTransformation] = setting(
         blocks.adam, "makes an optax optimiser from a learning rate"
     )
@@ -107,6 +110,27 @@ class Agent(Settings):
     def check_budget(self, steps: int) -> None:
         """Raise `UsageError` if the agent cannot learn in `steps` environment steps."""
 
+    def shard(self, count: int) -> Self:
+        """The agent that each of `count` devices runs, so that together they are this one."""
+        if COUNT.integer("shards", count) == 1:
+            return self
+        changes = self.shares(count)
+        try:
+            return self.replace(**changes)
+        except UsageError as error:
+            raise UsageError(f"in each of {count} shards, {error}") from error
+
+    def shares(self, count: int) -> dict[str, int]:
+        """The settings that are split over `count` shards, as each of them has them."""
+        return {"num_envs": self.even_share("num_envs", count)}
+
+    def even_share(self, name: str, count: int) -> int:
+        """The setting `name` over `count`, which must divide it."""
+        share, rest = divmod(getattr(self, name), count)
+        if rest:
+            raise UsageError(f"shards must divide {name} = {getattr(self, name)}, got {count}")
+        return share
+
     def validate(self) -> None:
         if not (self.torso is None or isinstance(self.torso, nn.Module)):
             raise UsageError(f"torso must be an instance of a flax module, got {self.torso!r}")
@@ -133,15 +157,21 @@ class Agent(Settings):
 
     def make_mlp(self, bias_spread: float = 0.0) -> nn.Module:
         """The layers that `hidden`, `activation`, `layer_norm` and `convolve` describe."""
-        return MLP(self.hidden, self.activation, self.layer_norm, bias_spread, self.convolve)
+        mlp = MLP(self.hidden, self.activation, self.layer_norm, bias_spread, self.convolve)
+        return self.in_precision(mlp)
 
     def make_torso(self, bias_spread: float = 0.0) -> nn.Module:
         """The user's `torso`, or else the dense layers."""
-        return self.make_mlp(bias_spread) if self.torso is None else self.torso
+        return self.make_mlp(bias_spread) if self.torso is None else self.in_precision(self.torso)
 
     def make_encoder(self) -> nn.Module:
         """What a network of observations and actions puts the observations through first."""
-        return self.make_mlp().clone(hidden=()) if self.torso is None else self.torso
+        convolutions = MLP((), layer_norm=self.layer_norm, convolve=self.convolve)
+        return self.in_precision(convolutions if self.torso is None else self.torso)
+
+    def in_precision(self, torso: nn.Module) -> nn.Module:
+        """`torso`, computing in the agent's `precision`."""
+        return torso if self.precision == "float32" else InBfloat16(torso)
 
     def for_actor(self, torso: nn.Module) -> nn.Module:
         """`torso`, kept from the `unseen` parts of the observation."""

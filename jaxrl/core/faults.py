@@ -11,7 +11,7 @@ from jaxrl.blocks import where
 from jaxrl.core.clock import Count
 from jaxrl.core.trajectory import Trajectory
 
-_NONE, _ENVIRONMENT, _UNFINISHED, _UPDATE = range(4)
+_NONE, _ENVIRONMENT, _UNFINISHED, _UPDATE, _CAUSE_COUNT = range(5)
 _CAUSES = {
     _ENVIRONMENT: "the environment gave a NaN or infinite observation or reward",
     _UNFINISHED: "a Monte Carlo agent met an episode that did not end within its time limit",
@@ -40,7 +40,9 @@ class Fault(struct.PyTreeNode):
     def __str__(self) -> str:
         return f"{_CAUSES[int(self.cause)]} at step {int(self.step):,}" if self else "no fault"
 
-    def record(self, start: Count, trajectory: Trajectory, metrics: dict[str, Array]) -> Self:
+    def record(
+        self, start: Count, trajectory: Trajectory, metrics: dict[str, Array], axis_name: str | None
+    ) -> Self:
         """Look at a trajectory that follows step `start`, and at its update's `metrics`."""
         steps, emitted = trajectory.fold(_look, (jnp.int32(0), jnp.bool_(False)))
         learned = jnp.isfinite(jnp.array([*metrics.values()], jnp.float32)).all()
@@ -49,7 +51,19 @@ class Fault(struct.PyTreeNode):
             last = valid & ~jnp.roll(valid, -1, axis=0).at[-1].set(False)
             cause = jnp.where((last & ~trajectory.ended).any(), _UNFINISHED, cause)
         cause = jnp.where(emitted, _ENVIRONMENT, cause).astype(jnp.int32)
+        if axis_name is not None:
+            cause, steps = _first_of_all_shards(cause, steps, trajectory, axis_name)
         return where(self.cause == _NONE, type(self)(cause, start + steps), self)
+
+
+def _first_of_all_shards(
+    cause: Array, steps: Array, trajectory: Trajectory, axis_name: str
+) -> tuple[Array, Array]:
+    """An environment's fault comes first, since it spoils the update of every shard."""
+    first = jax.lax.pmin(jnp.where(cause == _NONE, _CAUSE_COUNT, cause), axis_name) % _CAUSE_COUNT
+    whole = jax.lax.psum(trajectory.steps, axis_name)
+    steps = jnp.minimum(steps * jax.lax.axis_size(axis_name), whole)
+    return first, jax.lax.pmin(jnp.where(cause == first, steps, whole), axis_name)
 
 
 def _look(seen: tuple[Array, Array], part: Trajectory) -> tuple[Array, Array]:

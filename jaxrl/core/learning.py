@@ -1,12 +1,13 @@
 """`init`, `rollout`, `update` and `step`: the work that is the same for every agent."""
 
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl.blocks import Cursor, Moments, running_return
+from jaxrl.blocks import Cursor, Moments, mean_over_shards, running_return, sum_over_shards
 from jaxrl.core import hosting
 from jaxrl.core.acting import compiled_rollout, start_episodes
 from jaxrl.core.agent import Agent, Metrics
@@ -25,13 +26,17 @@ from jaxrl.core.trajectory import Trajectory
 from jaxrl.envs import Env, HostEnv, Space, Spaces
 
 
-def init(agent: Agent, env: Env | Spaces, key: Array, *, steps: Any) -> TrainState:
+def init(
+    agent: Agent, env: Env | Spaces, key: Array, *, steps: Any, axis_name: str | None = None
+) -> TrainState:
     """The state of one seed, whose schedules will run over a budget of `steps` environment steps.
 
-    Give `Spaces` in place of an environment to learn from trajectories of your own.
+    Give `Spaces` in place of an environment to learn from trajectories of your own. With the
+    `axis_name` of a mapped axis, it is one shard of the seed: all get the same parameters, each has
+    its own environments and random numbers, and `update` reduces over that axis.
     """
     check_trainable(agent, env)
-    return init_unchecked(agent, env, typed_key(key), budget(agent, steps))
+    return init_unchecked(agent, env, typed_key(key), budget(agent, steps), axis_name)
 
 
 def budget(agent: Agent, steps: Any) -> Count:
@@ -42,10 +47,14 @@ def budget(agent: Agent, steps: Any) -> Count:
     return Count.of(steps)
 
 
-@jax.jit
-def init_unchecked(agent: Agent, env: Env | Spaces, key: Array, budget: Count) -> TrainState:
+@functools.partial(jax.jit, static_argnames="axis_name")
+def init_unchecked(
+    agent: Agent, env: Env | Spaces, key: Array, budget: Count, axis_name: str | None
+) -> TrainState:
     """The compiled part of `init`."""
     key, agent_key, env_key = jax.random.split(key, 3)
+    if axis_name is not None:
+        key, env_key = jax.random.split(jax.random.fold_in(key, jax.lax.axis_index(axis_name)))
     spaces = env if isinstance(env, Spaces) else env.spaces
     params, learner = init_agent(agent, spaces, agent_key)
     return TrainState(
@@ -64,6 +73,7 @@ def init_unchecked(agent: Agent, env: Env | Spaces, key: Array, budget: Count) -
         ),
         fault=Fault.none(),
         recent_episode=jnp.zeros(2, jnp.float32),
+        axis_name=axis_name,
     )
 
 
@@ -101,10 +111,15 @@ def update(agent: Agent, state: TrainState, trajectory: Trajectory) -> tuple[Tra
     state = _track_returns(agent, state.replace(key=key), learned)
     state, metrics = agent.update(state, learned, update_key)
     state = _track_observations(agent, state, trajectory)
+    if state.axis_name is not None:
+        means = {
+            k: v for k, v in metrics.items() if jnp.issubdtype(jnp.result_type(v), jnp.floating)
+        }
+        metrics = metrics | mean_over_shards(means, state.axis_name)
 
     state = state.replace(
         clock=state.clock.replace(steps=start + state.steps_in(trajectory)),
-        fault=state.fault.record(start, trajectory, metrics),
+        fault=state.fault.record(start, trajectory, metrics, state.axis_name),
     )
     return _report_episodes(state, trajectory, metrics)
 
@@ -173,6 +188,7 @@ def _report_episodes(
         jnp.ones_like(trajectory.reward),
     ]
     sums = jnp.where(trajectory.ended, jnp.stack(totals), 0.0).sum((1, 2))
+    sums = sum_over_shards(sums, state.axis_name)
     count = sums[2]
     recent = jnp.where(count > 0, sums[:2] / jnp.maximum(count, 1), state.recent_episode)
     return state.replace(recent_episode=recent), {

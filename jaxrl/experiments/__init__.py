@@ -3,9 +3,9 @@
 from jaxrl.experiments.analysis import statistics
 from jaxrl.experiments.analysis.comparison import Comparison, compare
 from jaxrl.experiments.analysis.plots import plot, plot_profiles
-from jaxrl.experiments.devices import compiler_options, setup
 from jaxrl.experiments.exporting import export
 from jaxrl.experiments.presets import preset
+from jaxrl.experiments.process import compiler_options, setup
 from jaxrl.experiments.ranking import Sweep
 from jaxrl.experiments.rendering import render
 from jaxrl.experiments.resuming import load, resume

@@ -1,71 +1,70 @@
-"""Process-wide set-up, compiler options, and spreading seeds over devices."""
+"""Spreading seeds, and the shards of a data-parallel seed, over devices."""
 
 import functools
-import os
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxrl.blocks import on_cpu
-from jaxrl.core.ranges import COUNT
-from jaxrl.envs.host import usable_cores
 from jaxrl.errors import UsageError
+from jaxrl.experiments import hosts
+
+_SHARDS, _SEEDS = "shards", "seeds"
 
 
-def setup(*, cores: int | None = None, cache: bool | str | os.PathLike[str] = True) -> None:
-    """Make the process-wide settings that speed up training. Call it before JAX does anything.
+class Layout(NamedTuple):
+    """The `devices` of a batch, of which each seed takes `shards` neighbours.
 
-    Args:
-        cores: How many CPU cores to use; by default, all. Each becomes a device that `train`
-            spreads seeds over. One seed with a small network is fastest with 1.
-        cache: A folder that keeps compiled programs for later processes. True means the one that
-            JAX is configured with, or else `~/.cache/jaxrl`. False leaves JAX as it is.
+    The batch has one axis, with the first shard of every seed, then the second, and so on. Shards
+    agree on all that is logged, so whoever reads only the first lanes need not know of the others.
     """
-    count = usable_cores() if cores is None else COUNT.integer("cores", cores)
-    try:
-        jax.config.update("jax_num_cpu_devices", count)
-    except RuntimeError as error:
-        raise UsageError(
-            "JAX has already started; call jaxrl.setup() before make_env or importing gymnax"
-        ) from error
-    # Handing each call to another thread costs more than a small network's whole step.
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
-    if cores is not None:
-        os.environ["PJRT_NPROC"] = str(count)  # XLA's thread pool has no other switch.
-    if cache is True:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        cache = jax.config.values["jax_compilation_cache_dir"] or home / "jaxrl"
-    if cache:
-        jax.config.update("jax_compilation_cache_dir", os.fspath(cache))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
 
+    devices: tuple[Any, ...]
+    shards: int = 1
 
-def compiler_options() -> dict[str, Any]:
-    """The options that `train` compiles with, for `jax.jit(..., compiler_options=...)`.
+    @classmethod
+    def of(cls, seeds: int, shards: int = 1, most: int | None = None) -> Self:
+        """The fewest of the first `most` devices that give the fewest seeds on each.
 
-    Only an outermost jit may have options.
-    """
-    if not on_cpu():
-        return {}
-    return {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
+        Several processes use all their devices, since each must take part.
+        """
+        devices = jax.devices() if hosts.several() else jax.local_devices()[:most]
+        if shards > len(devices):
+            advice = "; on a CPU, setup(cores=N) or --cores N makes N"
+            raise UsageError(
+                f"shards = {shards} needs as many devices, but there are {len(devices)}"
+                + advice * (devices[0].platform == "cpu")
+            )
+        if not hosts.several():
+            each = -(-seeds // (len(devices) // shards))
+            return cls(tuple(devices[: -(-seeds // each) * shards]), shards)
+        if len(devices) % shards:
+            raise UsageError(f"shards must divide all {len(devices)} devices, got {shards}")
+        return cls(tuple(devices), shards)
 
+    @property
+    def groups(self) -> int:
+        """How many parts the seeds are split into."""
+        return len(self.devices) // self.shards
 
-def devices_for(seeds: int, most: int | None = None) -> tuple[Any, ...]:
-    """The fewest of the first `most` local devices that give the fewest seeds on each."""
-    devices = jax.local_devices()[:most]
-    each = -(-seeds // len(devices))
-    return tuple(devices[: -(-seeds // each)])
+    @property
+    def axis_name(self) -> str | None:
+        """What the shards of a seed reduce over."""
+        return _SHARDS if self.shards > 1 else None
+
+    @property
+    def mesh(self) -> Mesh:
+        """The devices as shards × groups."""
+        return Mesh(np.reshape(self.devices, (-1, self.shards)).T, (_SHARDS, _SEEDS))
 
 
 def over_seeds(
-    function: Callable[..., Any], in_axes: Any, out_axes: Any, devices: Sequence[Any]
+    function: Callable[..., Any], in_axes: Any, out_axes: Any, layout: Layout
 ) -> Callable[..., Any]:
-    """`jax.vmap` with axes of 0 or None, whose batch is split evenly over `devices`."""
+    """`jax.vmap` with axes of 0 or None, whose batch is split evenly over the devices."""
 
     @functools.wraps(function)
     def batched(*arguments: Any) -> Any:
@@ -76,12 +75,12 @@ def over_seeds(
         result = function(*map_batched(lambda leaf: leaf[0], in_axes, arguments))
         return map_batched(lambda leaf: jnp.asarray(leaf)[None], out_axes, result)
 
-    if len(devices) == 1:
+    if len(layout.devices) == 1:
         return batched
 
     return jax.shard_map(
         batched,
-        mesh=_mesh(devices),
+        mesh=layout.mesh,
         in_specs=_specs(in_axes),
         out_specs=_specs(out_axes),
         check_vma=False,
@@ -103,36 +102,41 @@ def map_batched(
     )
 
 
-def place(tree: Any, axes: Any, devices: Sequence[Any], lanes: np.ndarray | None = None) -> Any:
-    """`tree`, or those `lanes` of it, put on the `devices` as `over_seeds` takes and leaves it."""
+def place(tree: Any, axes: Any, layout: Layout, lanes: np.ndarray | None = None) -> Any:
+    """`tree`, or those `lanes` of it, put on the devices as `over_seeds` takes and leaves it."""
     if lanes is not None:
         # A replay buffer is too large to copy for nothing.
         chosen = slice(len(lanes)) if (lanes == np.arange(len(lanes))).all() else lanes
         tree = map_batched(on_host(lambda array: array[chosen]), axes, tree)
-    if len(devices) == 1:  # Naming the device would make the second chunk compile again.
+    if len(layout.devices) == 1:  # Naming the device would make the second chunk compile again.
         return jax.device_put(tree)
-    return jax.device_put(tree, _shardings(axes, devices))
+    if not hosts.several():
+        return jax.device_put(tree, _shardings(axes, layout))
+    return jax.tree.map(_own_parts, tree, jax.tree.broadcast(_shardings(axes, layout), tree))
 
 
-def as_placed(shapes: Any, axes: Any, devices: Sequence[Any]) -> Any:
+def _own_parts(leaf: Any, sharding: NamedSharding) -> jax.Array:
+    """`device_put` would send the whole array to all other processes, to compare it."""
+    whole = np.asarray(without_keys(leaf))
+    array = jax.make_array_from_callback(whole.shape, sharding, whole.__getitem__)
+    return jax.random.wrap_key_data(array, dtype=leaf.dtype) if is_key(leaf) else array
+
+
+def as_placed(shapes: Any, axes: Any, layout: Layout) -> Any:
     """`shapes`, with the shardings that `place` would give their arrays."""
-    if len(devices) == 1:
+    if len(layout.devices) == 1:
         return shapes
-    shardings = jax.tree.broadcast(_shardings(axes, devices), shapes)
+    shardings = jax.tree.broadcast(_shardings(axes, layout), shapes)
     return jax.tree.map(lambda shape, sharding: shape.update(sharding=sharding), shapes, shardings)
 
 
-def _shardings(axes: Any, devices: Sequence[Any]) -> Any:
-    return jax.tree.map(functools.partial(NamedSharding, _mesh(devices)), _specs(axes))
+def _shardings(axes: Any, layout: Layout) -> Any:
+    return jax.tree.map(functools.partial(NamedSharding, layout.mesh), _specs(axes))
 
 
 def _specs(axes: Any) -> Any:
-    split, whole = PartitionSpec("seeds"), PartitionSpec()
+    split, whole = PartitionSpec((_SHARDS, _SEEDS)), PartitionSpec()
     return map_batched(lambda _: split, axes, axes, otherwise=lambda _: whole)
-
-
-def _mesh(devices: Sequence[Any]) -> Mesh:
-    return Mesh(np.array(devices), ("seeds",))
 
 
 def is_key(leaf: Any) -> bool:

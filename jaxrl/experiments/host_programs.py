@@ -13,8 +13,9 @@ from jaxrl.blocks import where
 from jaxrl.core import Count, TrainState, host_evaluation, hosting
 from jaxrl.core.evaluation import MAX_STEPS
 from jaxrl.envs import HostEnv, Simulators
-from jaxrl.experiments.devices import compiler_options, over_seeds
+from jaxrl.experiments.devices import Layout, over_seeds
 from jaxrl.experiments.lanes import LANE_AXES, Lanes
+from jaxrl.experiments.process import compiler_options
 from jaxrl.experiments.programs import Stops, evaluation_key, programs
 from jaxrl.experiments.tally import Tally
 
@@ -22,17 +23,17 @@ from jaxrl.experiments.tally import Tally
 class HostPrograms:
     """All lanes share one vector of simulators, and one call a step chooses all their actions."""
 
-    def __init__(self, env: HostEnv, devices: tuple[Any, ...], axes: TrainState) -> None:
-        self.start, self.tally, *_ = programs(devices, axes)
+    def __init__(self, env: HostEnv, layout: Layout, axes: TrainState) -> None:
+        self.start, self.tally, *_ = programs(layout, axes)
         self._env, self._simulators = env, None
-        self._explore, self._exploit, self._learn = _parts(devices, axes)
+        self._explore, self._exploit, self._learn = _parts(layout, axes)
 
     def calls(self, *_: Any) -> list[tuple[Any, ...]]:
         """None that can be compiled before there are real states."""
         return []
 
-    def compile(self, lanes: Lanes, states: TrainState, tally: Tally) -> int:
-        """Start the simulators, and compile. Returns the bytes that an update needs."""
+    def compile(self, lanes: Lanes, states: TrainState, tally: Tally) -> jax.stages.Compiled:
+        """Start the simulators, and compile. Returns the update."""
         agent, count = lanes.agent, len(lanes.seeds)
         self._simulators = Simulators(self._env, (count, agent.num_envs))  # type: ignore[assignment]
         blank = jax.vmap(hosting.blank_collection, (None, None, core.axes(agent)))
@@ -44,10 +45,7 @@ class HostPrograms:
         )
         draw = hosting.draw_ahead(agent, self._env, states.key)[1][0]
         hosting.bound(self._explore, lanes, states)(states.episodes.carry, obs, never, draw)
-        compiled = self._learn.lower(
-            lanes, states, tally, collected, np.ones(count, bool)
-        ).compile()
-        return compiled.memory_analysis().temp_size_in_bytes
+        return self._learn.lower(lanes, states, tally, collected, np.ones(count, bool)).compile()
 
     def chunk(
         self, lanes: Lanes, states: TrainState, tally: Tally, stops: Stops
@@ -77,14 +75,14 @@ class HostPrograms:
 
 
 @functools.cache
-def _parts(devices: tuple[Any, ...], axes: TrainState) -> tuple[Any, Any, Any]:
+def _parts(layout: Layout, axes: TrainState) -> tuple[Any, Any, Any]:
     def over_lanes(act: Callable[..., Any], draw_axis: int | None) -> Callable[..., Any]:
         def one(lane: Lanes, *arguments: Any) -> Any:
             return act(lane.own_settings()[0], *arguments)
 
-        return over_seeds(one, (LANE_AXES, axes, 0, 0, 0, draw_axis), 0, devices)
+        return over_seeds(one, (LANE_AXES, axes, 0, 0, 0, draw_axis), 0, layout)
 
-    learn = over_seeds(_learn, (LANE_AXES, axes, 0, 0, 0), (axes, 0), devices)
+    learn = over_seeds(_learn, (LANE_AXES, axes, 0, 0, 0), (axes, 0), layout)
     learn = jax.jit(learn, donate_argnums=1, compiler_options=compiler_options())
     return over_lanes(hosting.explore, 0), over_lanes(host_evaluation.exploit, None), learn
 

@@ -12,7 +12,9 @@ from jaxrl import core
 from jaxrl.core import Count
 from jaxrl.core.learning import step_shapes
 from jaxrl.envs import HostEnv
-from jaxrl.experiments.devices import as_placed, devices_for, place
+from jaxrl.errors import UsageError
+from jaxrl.experiments import hosts
+from jaxrl.experiments.devices import Layout, as_placed, place
 from jaxrl.experiments.host_programs import HostPrograms
 from jaxrl.experiments.lanes import LANE_AXES, Lanes
 from jaxrl.experiments.memory import array_bytes, check_memory
@@ -39,6 +41,7 @@ class Loop:
         *,
         saved: Progress | None = None,
         width: int | None = None,
+        shards: int = 1,
         most_devices: int | None = None,
         share_of_memory: float = 1.0,
     ) -> None:
@@ -46,27 +49,34 @@ class Loop:
         began, count = time.perf_counter(), len(lanes.seeds)
         self._agent, self._schedule, self._seeds = lanes.agent, schedule, lanes.seeds
         on_host = isinstance(lanes.env, HostEnv)
-        self.devices = devices_for(width or count, 1 if on_host else most_devices)
-        self.width = round_up(width or count, len(self.devices))
+        if on_host and (shards > 1 or hosts.several()):
+            raise UsageError(
+                f"{lanes.env.name} runs on the host, so it trains in one process, without shards"
+            )
+        self.layout = layout = Layout.of(width or count, shards, 1 if on_host else most_devices)
         make: Any = functools.partial(HostPrograms, lanes.env) if on_host else programs  # type: ignore[arg-type]
-        self._programs = make(self.devices, core.axes(lanes.agent))
-        filled = np.resize(np.arange(count), self.width)
-        self._lanes = place(lanes.take(filled), LANE_AXES, self.devices)
+        self._programs = make(layout, core.axes(lanes.agent))
+        filled = np.resize(np.arange(count), round_up(width or count, layout.groups))
+        self.width = shards * len(filled)
+        lanes = lanes._replace(agent=lanes.agent.shard(shards)).take(np.tile(filled, shards))
+        self._lanes = place(lanes, LANE_AXES, layout)
         fits = functools.partial(
-            check_memory, devices=self.devices, seeds=count, share=share_of_memory
+            check_memory, devices=layout.devices, seeds=count, share=share_of_memory
         )
         shapes = self._programs.start.eval_shape(self._lanes, Count.of(schedule.steps))
         fits(self._state_bytes(shapes))
         if saved is None:
-            self.progress = Progress(schedule.total_steps(lanes.agent), np.zeros(count, np.int64))
+            self.progress = Progress(schedule.total_steps(self._agent), np.zeros(count, np.int64))
             carried = self._start(shapes)
         else:
-            self.progress, axes = saved, (core.axes(lanes.agent), 0)
-            carried = place((saved.states, saved.tally), axes, self.devices, filled)
+            self.progress, axes = saved, (core.axes(self._agent), 0)
+            by_shard = np.arange(len(saved.tally.sums)).reshape(shards, -1)
+            carried = place((saved.states, saved.tally), axes, layout, by_shard[:, filled].ravel())
         self.progress.states, self.progress.tally = carried
         self._steps_between_looks = 1
         if not self.progress.finished:
-            fits(self._programs.compile(self._lanes, *carried) * len(self.devices))
+            self.compiled = self._programs.compile(self._lanes, *carried)
+            fits(self.compiled.memory_analysis().temp_size_in_bytes * len(layout.devices))
         self.progress.compile_seconds += time.perf_counter() - began
 
     def advance(self, stop_at_row: bool = False) -> None:
@@ -82,7 +92,7 @@ class Loop:
         seconds = time.perf_counter() - began
         progress.train_seconds += seconds
         rate = (progress.steps.min() - first) / seconds
-        self._steps_between_looks = 1 + int(rate * _SECONDS_BETWEEN_LOOKS)
+        self._steps_between_looks = 1 + min(hosts.from_all(int(rate * _SECONDS_BETWEEN_LOOKS)))
         if progress.finished:
             self._check_params()
         if last == evaluation and self._schedule.eval_episodes:
@@ -95,13 +105,11 @@ class Loop:
     def _start(self, shapes: Any) -> tuple[Any, Any]:
         """The first states and tally. Each program compiles while the next one is traced."""
         lanes, budget = self._lanes, Count.of(self._schedule.steps)
-        shapes = as_placed(shapes, core.axes(self._agent), self.devices)
+        shapes = as_placed(shapes, core.axes(self._agent), self.layout)
         with compiling_aside() as begin:
             begin(self._programs.start, lanes, budget)
             blank = self._programs.tally.eval_shape(lanes, shapes)
-            tally = place(
-                jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), blank), 0, self.devices
-            )
+            tally = place(jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), blank), 0, self.layout)
             for call in self._programs.calls(lanes, shapes, tally, self._schedule.eval_episodes):
                 begin(*call)
         return self._programs.start(lanes, budget), tally
@@ -131,9 +139,10 @@ class Loop:
     def _run_chunk(self, row_ends: list[int], last: int) -> tuple[np.ndarray, dict[str, Any]]:
         """The steps and the metrics at each stop, `[stops, lanes]`."""
         progress, count = self.progress, len(self._seeds)
-        progress.states, progress.tally, (counts, tallies) = self._programs.chunk(
+        progress.states, progress.tally, rows = self._programs.chunk(
             self._lanes, progress.states, progress.tally, Stops.of(row_ends, last)
         )
+        counts, tallies = hosts.fetch(rows)
         steps = counts.read()[:count].T
         progress.stop, progress.steps = last, steps[-1]
         return steps, {name: rows[:, :count] for name, rows in tallies.read().items()}
@@ -160,7 +169,7 @@ class Loop:
         progress, step = self.progress, self.progress.stop
         policies = core.policy(self._agent, progress.states).state
         returns = self._programs.score(self._lanes, policies, self._schedule.eval_episodes)
-        means = np.asarray(returns)[: len(self._seeds)].mean(1, dtype=np.float64)
+        means = np.asarray(hosts.fetch(returns))[: len(self._seeds)].mean(1, dtype=np.float64)
         cause = f"the evaluation at step {step:,} met a NaN or an infinity"
         for lane in self._newly(~np.isfinite(means)):
             if progress.finished:
@@ -172,14 +181,14 @@ class Loop:
             progress.returns = progress.log[-1]["eval_return"].copy()
 
     def _check_faults(self) -> None:
-        faults = self.progress.states.fault
+        faults = hosts.fetch(self.progress.states.fault)
         for lane in self._newly(np.asarray(faults.cause)):
             fault = jax.tree.map(lambda leaf, lane=lane: np.asarray(leaf)[lane], faults)
             self.progress.faults[lane] = int(fault.step), str(fault)
 
     def _check_params(self) -> None:
         """Look at the final parameters, since no later loss will show that they overflowed."""
-        for leaf in jax.device_get(jax.tree.leaves(self.progress.states.params)):
+        for leaf in jax.device_get(jax.tree.leaves(hosts.fetch(self.progress.states.params))):
             for lane in self._newly(~np.isfinite(leaf).reshape(len(leaf), -1).all(1)):
                 step = int(self.progress.steps[lane])
                 cause = f"the parameters are NaN or infinite at step {step:,}"

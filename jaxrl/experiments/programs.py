@@ -16,8 +16,9 @@ from jaxrl.blocks import where
 from jaxrl.core import Agent, Count, Policy, TrainState
 from jaxrl.core.learning import init_unchecked, step_shapes
 from jaxrl.envs import Env
-from jaxrl.experiments.devices import compiler_options, over_seeds
+from jaxrl.experiments.devices import Layout, over_seeds
 from jaxrl.experiments.lanes import LANE_AXES, Lanes
+from jaxrl.experiments.process import compiler_options
 from jaxrl.experiments.tally import Tally
 
 # Folded into a seed's key, far from the few indices that `init` splits it into.
@@ -58,26 +59,26 @@ class Programs(NamedTuple):
         score = (self.score, lanes, core.policy(lanes.agent, states).state, episodes)
         return [chunk, score] if episodes else [chunk]
 
-    def compile(self, lanes: Lanes, states: TrainState, tally: Tally) -> int:
-        """Compile the chunk. Returns the bytes that it needs on each device, beside the state."""
-        compiled = self.chunk.lower(lanes, states, tally, Stops.of([], 0)).compile()
-        return compiled.memory_analysis().temp_size_in_bytes
+    def compile(self, lanes: Lanes, states: TrainState, tally: Tally) -> jax.stages.Compiled:
+        """The chunk, compiled."""
+        return self.chunk.lower(lanes, states, tally, Stops.of([], 0)).compile()
 
 
 @functools.cache
-def programs(devices: tuple[Any, ...], axes: TrainState) -> Programs:
-    """The programs for `devices`. Each compiles once for given shapes and static settings."""
+def programs(layout: Layout, axes: TrainState) -> Programs:
+    """The programs for a `layout`. Each compiles once for given shapes and static settings."""
     jit = functools.partial(jax.jit, compiler_options=compiler_options())
+    start, chunk = (_with_axis(function, layout.axis_name) for function in (_start, _chunk))
 
     def score(lanes: Lanes, states: TrainState, episodes: int) -> Array:
         one = functools.partial(_score, episodes=episodes)
-        return over_seeds(one, (LANE_AXES, axes), 0, devices)(lanes, states)
+        return over_seeds(one, (LANE_AXES, axes), 0, layout)(lanes, states)
 
     return Programs(
-        start=jit(over_seeds(_start, (LANE_AXES, None), axes, devices)),
-        tally=jit(over_seeds(_empty_tally, (LANE_AXES, axes), 0, devices)),
+        start=jit(over_seeds(start, (LANE_AXES, None), axes, layout)),
+        tally=jit(over_seeds(_empty_tally, (LANE_AXES, axes), 0, layout)),
         chunk=jit(
-            over_seeds(_chunk, (LANE_AXES, axes, 0, None), (axes, 0, 0), devices),
+            over_seeds(chunk, (LANE_AXES, axes, 0, None), (axes, 0, 0), layout),
             donate_argnums=1,
         ),
         score=jit(score, static_argnums=2),
@@ -104,8 +105,14 @@ def compiling_aside() -> Iterator[Callable[..., None]]:
         job.result()
 
 
-def _start(lane: Lanes, budget: Count) -> TrainState:
-    return init_unchecked(*lane.own_settings(), jax.random.key(lane.seeds), budget)
+def _with_axis(function: Callable[..., Any], axis_name: str | None) -> Callable[..., Any]:
+    """States have the `axis_name` only inside a program, so that outside all look alike."""
+    return functools.update_wrapper(functools.partial(function, axis_name=axis_name), function)
+
+
+def _start(lane: Lanes, budget: Count, *, axis_name: str | None = None) -> TrainState:
+    state = init_unchecked(*lane.own_settings(), jax.random.key(lane.seeds), budget, axis_name)
+    return state.replace(axis_name=None)
 
 
 def _empty_tally(lane: Lanes, state: TrainState) -> Tally:
@@ -113,7 +120,7 @@ def _empty_tally(lane: Lanes, state: TrainState) -> Tally:
 
 
 def _chunk(
-    lane: Lanes, state: TrainState, tally: Tally, stops: Stops
+    lane: Lanes, state: TrainState, tally: Tally, stops: Stops, *, axis_name: str | None
 ) -> tuple[TrainState, Tally, tuple[Count, Tally]]:
     """Step to each stop. Returns the state, the open tally, and each stop's count and tally."""
     agent, env = lane.own_settings()
@@ -127,8 +134,8 @@ def _chunk(
         still_open = where(stop.ends_row, jax.tree.map(jnp.zeros_like, tally), tally)
         return (state, still_open), (state.clock.steps, tally)
 
-    (state, tally), rows = jax.lax.scan(go_to, (state, tally), stops)
-    return state, tally, rows
+    (state, tally), rows = jax.lax.scan(go_to, (state.replace(axis_name=axis_name), tally), stops)
+    return state.replace(axis_name=None), tally, rows
 
 
 def _score(lane: Lanes, state: TrainState, *, episodes: int) -> Array:

@@ -4,15 +4,17 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
+import jax
 import numpy as np
 
 from jaxrl import core
+from jaxrl.experiments import hosts
 from jaxrl.experiments.devices import map_batched
 
 
 @dataclasses.dataclass(eq=False)
 class Progress:
-    """Arrays are `[lanes]`, except in `states` and `tally`, which may have spare lanes at the end.
+    """Arrays are `[lanes]`. In `states` and `tally`, spare lanes and further shards may follow.
 
     Attributes:
         total_steps: The last stop.
@@ -45,6 +47,11 @@ class Progress:
     def healthy(self) -> np.ndarray:
         """Which lanes have not failed."""
         return ~np.isin(np.arange(len(self.steps)), list(self.faults))
+
+    def keep_only_policies(self, agent: core.Agent) -> None:
+        """Let go of replay, optimisers and environments, and take the rest to this host."""
+        policies = hosts.fetch(core.policy(agent, self.states).state)
+        self.states, self.tally = jax.tree.map(np.array, policies), None
 
     @classmethod
     def gather(cls, parts: Sequence[tuple[Self, np.ndarray]]) -> Self:

@@ -9,6 +9,7 @@ from jaxrl.core import Agent
 from jaxrl.core.ranges import COUNT
 from jaxrl.envs import Env
 from jaxrl.errors import UsageError
+from jaxrl.experiments import hosts
 from jaxrl.experiments.ranking import finished_members
 from jaxrl.experiments.run import Results, Run
 from jaxrl.experiments.schedule import Schedule
@@ -44,7 +45,7 @@ def load(
         env=env,
         settings=stored.settings,
         seeds=_from(arguments, Schedule).seeds,
-        progress=_last_checkpoint(stored).progress(agent, env),
+        progress=_last_checkpoint(stored).progress(agent.shard(arguments.get("shards", 1)), env),
         folder=stored.path,
     )
 
@@ -61,9 +62,11 @@ def resume(
     """Finish the run or sweep in `folder`, from its last checkpoint. Parts are as for `load`.
 
     `devices` is the most to use. On CPU it is by default as many as before, since only then is the
-    result bitwise that of an unbroken run.
+    result bitwise that of an unbroken run. Several processes always use all their devices.
     """
-    stored = Folder.open(folder)
+    with hosts.together():
+        stored = Folder.open(folder)
+    hosts.check_same({"folder": stored.record})
     devices = None if devices is None else COUNT.integer("devices", devices)
     with stored.writing():
         arguments = restored_arguments(stored, agent=agent, env=env, vary=vary)

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxrl import core
 from jaxrl.core import Agent, Policy, TrainState
+from jaxrl.core.ranges import Range
 from jaxrl.envs import Env
 from jaxrl.errors import NonFiniteError, UsageError
 from jaxrl.experiments.analysis.statistics import Interval, mean_interval
@@ -146,11 +147,20 @@ class Run(Results):
         states = core.policy(self.agent, self.progress.states).state
         return Policy(self.agent, _one_seed(states, index))
 
-    def state(self, index: int = 0) -> TrainState:
-        """A copy of the train state of the seed at `index` in `seeds`, for `jaxrl.step`."""
-        if self.progress.states.key is None:
-            raise UsageError("a sweep keeps only policies; train(run.agent, run.env) keeps states")
-        return _one_seed(self.progress.states, self._position(index))
+    def state(self, index: int = 0, shard: int = 0) -> TrainState:
+        """A copy of the train state of the seed at `index` in `seeds`, for `jaxrl.step`.
+
+        A run with shards has one for each `shard`, which fits `agent.shard(shards)`.
+        """
+        states, shards = self.progress.states, self.settings.get("shards", 1)
+        if states.key is None:
+            raise UsageError(
+                "a sweep keeps only policies; train(run.agent, run.env) keeps states"
+                if self.varied
+                else "a run in several processes keeps only policies; load its folder for states"
+            )
+        shard = Range(0, shards, "[)").integer("shard", shard)
+        return _one_seed(states, shard * len(states.key) // shards + self._position(index))
 
     def _position(self, index: int) -> int:
         if not -len(self.seeds) <= index < len(self.seeds):
@@ -160,6 +170,8 @@ class Run(Results):
 
 def _one_seed(states: TrainState, index: int) -> TrainState:
     """By way of the host, so that nothing compiles and the copy is tied to no device."""
+    if not getattr(states.recent_episode, "is_fully_addressable", True):
+        raise UsageError("until train returns, the states lie in other processes; load the folder")
     one = map_batched(
         on_host(lambda array: np.array(array[index])),
         core.axes(states),

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from jaxrl.experiments import hosts
 from jaxrl.experiments.interrupts import stop_for
 from jaxrl.experiments.loop import Loop
 from jaxrl.experiments.schedule import Schedule
@@ -43,22 +44,30 @@ def supervise(
             due_time = max(due_time, began + max(wait, _SECONDS_BETWEEN_CHECKPOINTS))
             saved_stop = progress.stop
 
-    while not progress.finished:
-        due_step = loop.next_stop(schedule.checkpoint_every)
-        loop.advance(stop_at_row=callback is not None and schedule.log_every is not None)
-        look()
-        if progress.stop == due_step or time.monotonic() >= due_time:
-            checkpoint()
+    def asked_to_stop() -> bool:
         try:
-            stopped = callback is not None and as_typed(callback()) is True
-        except BaseException:
-            checkpoint()
+            with hosts.together():
+                stopped = callback is not None and as_typed(callback()) is True
+        except BaseException as error:
+            if not hosts.is_loss(error):
+                checkpoint()
             raise
-        if folder is not None and folder.signals:
+        if folder is not None and (signals := max(hosts.from_all(folder.signals[:1]))):
             checkpoint()
             note = f"stopped and saved at step {progress.stop:,}; {folder.how_to_resume}"
-            raise stop_for(folder.signals[0], note)
-        if stopped:
-            checkpoint()
-            return True
+            raise stop_for(signals[0], note)
+        return any(hosts.from_all(stopped))
+
+    with hosts.watching_for_loss(folder.how_to_resume if folder else None):
+        every_row = any(hosts.from_all(callback is not None and schedule.log_every is not None))
+        while not progress.finished:
+            due_step = loop.next_stop(schedule.checkpoint_every)
+            loop.advance(stop_at_row=every_row)
+            with hosts.together():
+                look()
+            if progress.stop == due_step or any(hosts.from_all(time.monotonic() >= due_time)):
+                checkpoint()
+            if asked_to_stop():
+                checkpoint()
+                return True
     return False

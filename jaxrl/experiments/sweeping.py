@@ -6,14 +6,13 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxrl import core
 from jaxrl.core import Agent
 from jaxrl.core.checks import check_agent_and_env
 from jaxrl.envs import Env
 from jaxrl.errors import UsageError
+from jaxrl.experiments import hosts
 from jaxrl.experiments.lanes import Lanes, program_key
 from jaxrl.experiments.loop import Loop
 from jaxrl.experiments.memory import TooLargeError
@@ -179,14 +178,14 @@ class Sweeper:
             lanes = done + len(numbers) * progress.stop / progress.total_steps
             self.result.share_done = lanes / (len(self._members) * self._seeds)
             if progress.finished:  # Replay and optimisers must make way for the next batch.
-                policies = core.policy(self._members[0][0], progress.states).state
-                progress.states, progress.tally = jax.tree.map(np.array, policies), None
+                progress.keep_only_policies(self._members[0][0])
                 self._rank(numbers, progress, folder)
 
         def save(folder: Folder) -> None:
             Checkpoints(folder, batch).save(loop, numbers)
             if progress.finished:
-                reports.write_ranking(self.result, folder)
+                with hosts.together():
+                    reports.write_ranking(self.result, folder)
 
         batch = len(self._batches)
         if folder is not None:

@@ -9,8 +9,10 @@ from typing import Any
 
 from jaxrl.core import Agent
 from jaxrl.core.checks import check_trainable
+from jaxrl.core.ranges import COUNT
 from jaxrl.envs import Env
 from jaxrl.errors import NonFiniteError
+from jaxrl.experiments import hosts
 from jaxrl.experiments.lanes import Lanes
 from jaxrl.experiments.loggers import logger_names, open_logger
 from jaxrl.experiments.loop import Loop
@@ -29,6 +31,7 @@ def train(
     *,
     steps: int,
     seeds: int | Iterable[int] = 1,
+    shards: int = 1,
     eval_episodes: int | None = None,
     eval_every: int | None = None,
     log_every: int | None = None,
@@ -37,11 +40,12 @@ def train(
     checkpoint_every: int | None = None,
     loggers: Sequence[str] = (),
 ) -> Run:
-    """Train all `seeds` as one compiled program, spread over the local devices.
+    """Train all `seeds` as one compiled program, spread over the devices.
 
     Args:
         steps: Environment steps per seed, rounded up to whole rollouts.
         seeds: A count, meaning 0, 1, …, or the seeds. Seed s starts from `jax.random.key(s)`.
+        shards: Over how many devices to split each seed's environments, replay and batches.
         eval_episodes: Greedy episodes per seed in each evaluation; 0 for none. By default 100, or
             10 for an environment on the host.
         eval_every: Steps between evaluations; 0 for only the final one. By default, a tenth of
@@ -60,7 +64,10 @@ def train(
     eval_episodes = default_episodes(eval_episodes, env)
     schedule = Schedule(steps, seeds, eval_episodes, eval_every, log_every, checkpoint_every)  # type: ignore[arg-type]
     schedule.total_steps(agent)
-    settings = plain_settings(agent, env, schedule, loggers=logger_names(loggers, out))
+    shards = COUNT.integer("shards", shards)
+    agent.shard(shards)
+    more = {"shards": shards if shards > 1 else None, "loggers": logger_names(loggers, out)}
+    settings = plain_settings(agent, env, schedule, **more)
     with new_folder(out, settings) as folder:
         return carry_out(agent, env, schedule, settings, folder, callback)
 
@@ -75,13 +82,15 @@ def carry_out(
     devices: int | None = None,
 ) -> Run:
     """Train from the last checkpoint in `folder`, or else from the start."""
-    saved = None
+    saved, shards = None, settings.get("shards", 1)
     if folder is not None:
         schedule = schedule.evaluating_by_default()
-        if checkpoint := Checkpoints(folder).latest():
-            saved, devices = checkpoint.progress(agent, env), devices or checkpoint.cpu_devices
+        with hosts.together():
+            if checkpoint := Checkpoints(folder).latest():
+                saved = checkpoint.progress(agent.shard(shards), env)
+                devices = devices or checkpoint.cpu_devices
     lanes = Lanes.of([(agent, env)], schedule.seeds)
-    loop = Loop(lanes, schedule, saved=saved, most_devices=devices)
+    loop = Loop(lanes, schedule, saved=saved, shards=shards, most_devices=devices)
     run = Run(
         agent=agent,
         env=env,
@@ -93,10 +102,11 @@ def carry_out(
     with contextlib.ExitStack() as stack:
         writers: list[Callable[[], None]] = []
         if folder is not None:
-            for name in settings.get("loggers", ()):
-                writers.append(stack.enter_context(open_logger(name, run, folder)))
-            writers.append(reports.live_metrics(run, folder))
-            reports.write_summary(run, folder)
+            with hosts.together():
+                for name in settings.get("loggers", ()) if hosts.is_first() else ():
+                    writers.append(stack.enter_context(open_logger(name, run, folder)))
+                writers.append(reports.live_metrics(run, folder))
+                reports.write_summary(run, folder)
             folder.keep()
 
         def look() -> None:
@@ -110,11 +120,15 @@ def carry_out(
 
         def save(folder: Folder) -> None:
             Checkpoints(folder).save(loop)
-            reports.write_summary(run, folder)
+            with hosts.together():
+                reports.write_summary(run, folder)
 
-        look()
+        with hosts.together():
+            look()
         call = functools.partial(callback, run) if callback else None
         supervise(loop, schedule, folder, save=save, look=look, callback=call)
+    if hosts.several():  # So that one process can then use a policy without the others.
+        run.progress.keep_only_policies(agent)
     for failure in run.failures.values():
         warnings.warn(failure, RuntimeWarning, stacklevel=3)
     return run

@@ -12,7 +12,7 @@ from jaxrl.networks.heads import (
     ValueNetwork,
 )
 from jaxrl.networks.linear import LayerNorm, Linear, orthogonal
-from jaxrl.networks.torsos import ACTIVATIONS, MLP, Without
+from jaxrl.networks.torsos import ACTIVATIONS, MLP, InBfloat16, Without
 
 __all__ = [
     "ACTIVATIONS",
@@ -22,6 +22,7 @@ __all__ = [
     "Convolutions",
     "DeterministicPolicy",
     "GaussianPolicy",
+    "InBfloat16",
     "LayerNorm",
     "Linear",
     "LinearSoftmaxPolicy",

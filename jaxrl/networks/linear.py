@@ -35,7 +35,7 @@ class Linear(nn.Module):
         kernel = self.variable(
             "params", "kernel", lambda: self.gain * orthogonal(self.make_rng("params"), shape)
         ).value
-        bias = jnp.zeros(self.features, jnp.float32)
+        bias = jnp.zeros(self.features, kernel.dtype)
         if self.bias:
             first = np.linspace(-self.bias_spread, self.bias_spread, self.features)
             bias = self.variable("params", "bias", jnp.float32, first).value
@@ -50,15 +50,18 @@ class LayerNorm(nn.Module):
     @nn.compact
     def __call__(self, inputs: Array) -> Array:
         features, batch = (jnp.ones(size, jnp.float32) for size in inputs.shape)
-        scale = self.variable("params", "scale", jnp.ones_like, features).value
-        bias = self.variable("params", "bias", jnp.zeros_like, features).value
+        scale = jnp.float32(self.variable("params", "scale", jnp.ones_like, features).value)
+        bias = jnp.float32(self.variable("params", "bias", jnp.zeros_like, features).value)
 
         def mean(values: Array) -> Array:
             return jnp.dot(features, values, precision="highest") / len(features)
 
-        centred = inputs - _outer(features, mean(inputs))
+        exact = inputs.astype(jnp.float32)
+        centred = exact - _outer(features, mean(exact))
         inverse_deviation = jax.lax.rsqrt(mean(jnp.square(centred)) + 1e-6)
-        return centred * _outer(scale, inverse_deviation) + _outer(bias, batch)
+        return (centred * _outer(scale, inverse_deviation) + _outer(bias, batch)).astype(
+            inputs.dtype
+        )
 
 
 def orthogonal(key: Array, shape: tuple[int, int]) -> Array:
@@ -77,7 +80,7 @@ def _outer(column: Array, row: Array) -> Array:
 
 def _affine_for_cpu(kernel: Array, bias: Array, inputs: Array) -> Array:
     """`kernel @ inputs + bias`. The barriers keep XLA from folding transposes into the products."""
-    biases = _outer(bias, jnp.ones(inputs.shape[1]))
+    biases = _outer(bias, jnp.ones(inputs.shape[1], bias.dtype))
     few_outputs, short_batch = len(kernel) <= _SHORT, 1 < inputs.shape[1] <= _SHORT
     if few_outputs and short_batch:
         return ((inputs.T[:, None] * kernel).sum(-1) + bias).T

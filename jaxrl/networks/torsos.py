@@ -1,5 +1,6 @@
 """Torsos turn a batch of observations `[B, ...]`, or a dict of those, into features `[B, F]`."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 
 from jaxrl.errors import UsageError, unknown_name
@@ -49,6 +51,23 @@ class MLP(nn.Module):
                 features = LayerNorm()(features)
             features = ACTIVATIONS[self.activation](features)
         return features.T
+
+
+class InBfloat16(nn.Module):
+    """A `torso` that computes in bfloat16, and keeps its float32 parameters, inputs and outputs."""
+
+    torso: nn.Module
+
+    def setup(self) -> None:
+        nn.share_scope(self, self.torso)  # So that either precision can use the same parameters.
+
+    def __call__(self, obs: Any) -> Array:
+        if self.is_initializing():
+            return self.torso(obs)
+        rounded = functools.partial(optax.tree.cast, dtype=jnp.bfloat16)
+        torso, variables = self.torso.unbind()
+        features: Any = torso.apply(rounded(variables), rounded(obs))
+        return features.astype(jnp.float32)
 
 
 class Without(nn.Module):

@@ -47,7 +47,7 @@ def _learn(agent: Agent, env: Env, steps: Count) -> tuple[Any, Any, Any]:
     state = jax.lax.while_loop(
         lambda state: state.clock.steps < steps,
         lambda state: core.step(agent, env, state)[0],
-        init_unchecked(agent, env, jax.random.key(0), steps),
+        init_unchecked(agent, env, jax.random.key(0), steps, None),
     )
     policy = core.policy(agent, state)
     carry = policy.initial_carry()

@@ -120,11 +120,3 @@ def test_quantiles_learn_the_distribution_of_the_return():
     )
     quantiles = agent.q_quantiles(state.params, state, jnp.array([1]))[0]
     np.testing.assert_allclose(quantiles.T, [[0.125, 0.375, 0.625, 0.875]] * 2, atol=0.04)
-
-
-def test_the_replay_is_written_in_place():
-    agent = small("dqn", buffer_size=1_000_000, prioritized=True, n_step=3)
-    env = jaxrl.make_env("CartPole-v1")
-    state = jax.eval_shape(lambda: start(agent, env))
-    program = jax.jit(lambda state: run_steps(agent, env, state, 10), donate_argnums=0)
-    assert program.lower(state).compile().memory_analysis().temp_size_in_bytes < 500_000

@@ -41,6 +41,7 @@ NEW_VALUES = {
     "max_grad_norm": 1e-3,
     "rollout_length": 2,
     "activation": "elu",
+    "precision": "bfloat16",
     "epochs": 1,
     "minibatches": 4,
     "gae_lambda": 0.5,

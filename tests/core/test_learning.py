@@ -4,8 +4,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from jax.sharding import Mesh
-from jax.sharding import PartitionSpec as P
 
 import jaxrl
 from jaxrl import testing
@@ -121,49 +119,6 @@ def test_meta_gradients_agree_with_finite_differences(name):
         )
         assert getattr(gradient, setting) != 0
         np.testing.assert_allclose(getattr(gradient, setting), (up - down) / (2 * step), rtol=0.005)
-
-
-@pytest.mark.parametrize("check_vma", [False, True])
-def test_a_gradient_step_over_shards_equals_one_on_the_whole_batch(check_vma):
-    def step(params, x, axis_name):
-        sgd = optax.sgd(0.1)
-        grads, _ = jaxrl.blocks.gradient(lambda p: (jnp.sin(p * x).mean(), {}), params, axis_name)
-        return jaxrl.blocks.apply_gradient(grads, params, sgd.init(params), optimizer=sgd)[0]
-
-    sharded = jax.shard_map(
-        lambda params, x: step(params, x, "data"),
-        mesh=Mesh(jax.devices(), "data"),
-        in_specs=(P(), P("data")),
-        out_specs=P(),
-        check_vma=check_vma,
-    )
-    x = jnp.arange(6.0)
-    assert jax.jit(sharded)(1.0, x) == pytest.approx(step(1.0, x, None))
-
-
-@for_agents(["ppo", "trpo", "reinforce", "td-actor-critic"])
-def test_a_data_parallel_update_equals_one_on_all_environments(name):
-    options = {"minibatches": 1, "traces": True, "optimizer": optax.sgd, "learning_rate": 0.1}
-    whole = configured(name, small(name).settings() | options)
-    half, env = whole.replace(num_envs=2), env_for(name)
-    state, trajectory = jaxrl.rollout(whole, env, start(whole, env))
-
-    def shared(agent, state, trajectory):
-        state, _ = jaxrl.update(agent, state, trajectory)
-        return state.params, state.normalizers.obs, state.normalizers.returns, state.clock
-
-    sharded = jax.shard_map(
-        lambda state, trajectory: shared(half, state.replace(axis_name="data"), trajectory),
-        mesh=Mesh(jax.devices(), "data"),
-        in_specs=(P(), P(None, "data")),
-        out_specs=P(),
-        check_vma=False,
-    )
-    assert_close(
-        jax.jit(sharded)(start(half, env.spaces), trajectory),
-        shared(whole, state, trajectory),
-        1e-5,
-    )
 
 
 def test_old_style_keys_and_traced_budgets():

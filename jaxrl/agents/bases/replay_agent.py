@@ -70,6 +70,12 @@ class ReplayAgent(Agent):
                     f"{name} must be in [1, buffer_size = {self.buffer_size}], got {need}"
                 )
 
+    def shares(self, count: int) -> dict[str, int]:
+        return super().shares(count) | {
+            "batch_size": self.even_share("batch_size", count),
+            "buffer_size": -(-self.buffer_size // count),
+        }
+
     def check_budget(self, steps: int) -> None:
         warmup: Any = self.warmup_steps
         if not isinstance(warmup, jax.core.Tracer) and np.asarray(warmup) > steps:
@@ -150,7 +156,7 @@ class ReplayAgent(Agent):
             slots, weight = draw, jnp.ones(self.batch_size, jnp.float32)
         else:
             beta = blocks.linear_schedule(state.clock.progress, start=self.priority_beta, end=1.0)
-            slots, weight = memory.priorities.draw(draw, beta=beta)
+            slots, weight = memory.priorities.draw(draw, beta=beta, axis_name=state.axis_name)
         steps, discount = memory.replay.read_n_step(
             state.clock.cursor, slots, n=self.n_step, gamma=self.gamma
         )

@@ -142,7 +142,8 @@ def monte_carlo_step(
     )
     grads = optax.tree.scale(1 / agent.steps_per_rollout, grads)
     params, opt_state, norm = agent.apply_gradient(state, grads, state.params, state.learner)
-    metrics = optax.tree.scale(1 / jnp.maximum(trajectory.steps, 1), metrics)
+    steps = blocks.mean_over_shards(jnp.float32(trajectory.steps), state.axis_name)
+    metrics = optax.tree.scale(1 / jnp.maximum(steps, 1), metrics)
     return state.replace(params=params, learner=opt_state), agent.report(state, metrics | norm)
 
 

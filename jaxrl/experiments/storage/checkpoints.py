@@ -17,6 +17,7 @@ from jaxrl import core
 from jaxrl.core import Agent
 from jaxrl.envs import Env
 from jaxrl.errors import UsageError
+from jaxrl.experiments import hosts
 from jaxrl.experiments.devices import is_key, map_batched, without_keys
 from jaxrl.experiments.loop import Loop
 from jaxrl.experiments.programs import start_shapes
@@ -44,7 +45,7 @@ class Checkpoints:
         """Add a checkpoint of `loop`, whose `lanes` are numbered if it is a batch of a sweep."""
         import orbax.checkpoint as ocp
 
-        progress = loop.progress
+        progress, devices = loop.progress, loop.layout.devices
         state = _by_name({"state": progress.states, "tally": progress.tally})
         state = {name: without_keys(leaf) for name, leaf in state.items() if leaf.size}
         metrics = list(progress.log[0]) if progress.log else []
@@ -59,7 +60,7 @@ class Checkpoints:
             "faults": progress.faults,
             "lanes": None if lanes is None else lanes.tolist(),
             "width": loop.width,
-            "cpu_devices": len(loop.devices) if loop.devices[0].platform == "cpu" else None,
+            "cpu_devices": len(devices) if devices[0].platform == "cpu" else None,
         }
         in_pieces = dict.fromkeys(state, ocp.SaveArgs(chunk_byte_size=_LARGEST_PIECE))
         items = ocp.args.Composite(
@@ -68,8 +69,9 @@ class Checkpoints:
             index=ocp.args.JsonSave(index),
         )
         try:
-            self._path.mkdir(parents=True, exist_ok=True)
-            self._keep(1)
+            with hosts.together():
+                self._path.mkdir(parents=True, exist_ok=True)
+                self._keep(1)
             with _checkpointer() as checkpointer:  # It writes elsewhere, then renames.
                 checkpointer.save(self._path / str(progress.stop), args=items)
         except (OSError, ValueError) as error:
@@ -84,6 +86,8 @@ class Checkpoints:
 
     def _keep(self, count: int) -> None:
         """Remove all but the newest checkpoints, and any that were left half written."""
+        if not hosts.is_first():
+            return
         for path in [*self._whole()[:-count], *self._path.glob("*.orbax-checkpoint-tmp*")]:
             # Renamed first, so that a kill leaves no part of a checkpoint under a whole one's name.
             doomed = path.rename(f"{path}.orbax-checkpoint-tmp") if path.name.isdigit() else path
@@ -170,10 +174,9 @@ class Checkpoint:
         import orbax.checkpoint as ocp
 
         try:
-            with _checkpointer() as checkpointer:
-                return checkpointer.restore(self._path, args=ocp.args.Composite(**{item: how}))[
-                    item
-                ]
+            with _checkpointer(alone=True) as checkpointer:
+                wanted = ocp.args.Composite(**{item: how})
+                return checkpointer.restore(self._path, args=wanted)[item]
         except MemoryError:
             raise
         except Exception as error:  # orbax raises many kinds, the bare `Exception` among them.
@@ -184,7 +187,8 @@ class Checkpoint:
 
 
 @contextlib.contextmanager
-def _checkpointer() -> Iterator[Any]:
+def _checkpointer(alone: bool = False) -> Iterator[Any]:
+    """Unless it works `alone`, it waits for the other processes, and each writes its own shards."""
     import orbax.checkpoint as ocp
 
     # With OCDBT, orbax takes the folder's name for a pattern, and saves nothing under "run[1]".
@@ -193,11 +197,13 @@ def _checkpointer() -> Iterator[Any]:
         **handlers, index=ocp.JsonCheckpointHandler()
     )
     composite = ocp.CompositeCheckpointHandler(handler_registry=registry)
+    own = jax.process_index()
+    who = ocp.options.MultiprocessingOptions(*((own, {own}) if alone else ()))
     # orbax warns on every save without OCDBT, and logs pages about an error that it also raises.
     logger = logging.getLogger("absl")
     disabled, logger.disabled = logger.disabled, True
     try:
-        with ocp.Checkpointer(composite) as checkpointer:
+        with ocp.Checkpointer(composite, multiprocessing_options=who) as checkpointer:
             yield checkpointer
     finally:
         logger.disabled = disabled

@@ -15,6 +15,7 @@ import filelock
 import tomli_w
 
 from jaxrl.errors import StorageError, UsageError
+from jaxrl.experiments import hosts
 from jaxrl.experiments.interrupts import held_signals
 from jaxrl.experiments.storage.files import read_toml, write_whole
 
@@ -68,6 +69,14 @@ class Folder:
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the folder against other processes, and signals until the next chance to save."""
+        with contextlib.ExitStack() as stack:
+            with hosts.together():
+                if hosts.is_first():
+                    stack.callback(self._locked().release)
+            self.signals = stack.enter_context(held_signals())
+            yield
+
+    def _locked(self) -> filelock.BaseFileLock:
         lock = filelock.FileLock(self.absolute / ".lock", blocking=False)
         try:
             self.absolute.mkdir(parents=True, exist_ok=True)
@@ -76,14 +85,12 @@ class Folder:
             raise UsageError(f"{self.path} is in use: another run is writing to it") from None
         except OSError as error:
             raise UsageError(f"cannot write to {self.path}: {error.strerror}") from error
-        try:
-            with held_signals() as self.signals:
-                yield
-        finally:
-            lock.release()
+        return lock
 
     def write(self, name: str, text: str, *, append: bool = False) -> None:
-        """Replace one of the folder's files, or add to it."""
+        """Replace one of the folder's files, or add to it. Of several processes, the first does."""
+        if not hosts.is_first():
+            return
         try:
             if append:
                 with (self.absolute / name).open("ab") as file:
@@ -106,6 +113,7 @@ def new_folder(
     out: str | os.PathLike[str] | None, settings: dict[str, Any], **more: Any
 ) -> Iterator[Folder | None]:
     """Record a new run in `out`, if that is given, and hold the folder while it runs."""
+    hosts.check_same(settings | {"out": out is None})
     if out is None:
         if "checkpoint_every" in settings:
             raise UsageError("checkpoint_every needs a run folder; give out")
@@ -113,22 +121,34 @@ def new_folder(
         return
     libraries = {name: metadata.version(name) for name in _LIBRARIES}
     libraries["python"] = platform.python_version()
-    record = {"version": VERSION, "id": secrets.token_hex(6), "libraries": libraries}
+    record = {
+        "version": VERSION,
+        "id": hosts.from_all(secrets.token_hex(6))[0],
+        "libraries": libraries,
+    }
     folder = Folder(Path(out).expanduser(), record | {"settings": settings, **more})
     with folder.writing():
-        for name in _OURS:
-            if (folder.absolute / name).exists():
-                advice = f", or {folder.how_to_resume}" * (name == RECORD)
-                held = "a run" if name == RECORD else name
-                raise UsageError(f"{folder.path} already holds {held}; give another folder{advice}")
+        with hosts.together():
+            _check_unused(folder)
         try:
-            folder.write(RECORD, tomli_w.dumps(folder.record))
-            folder.write("settings.toml", tomli_w.dumps(settings))
+            with hosts.together():
+                folder.write(RECORD, tomli_w.dumps(folder.record))
+                folder.write("settings.toml", tomli_w.dumps(settings))
+            if not all(hosts.from_all((folder.absolute / RECORD).exists())):
+                raise UsageError(f"{folder.path} must be on a disk that all processes share")
             yield folder
         except Exception:
-            if not folder.kept:  # So that the corrected command can use the same folder.
+            if not folder.kept and hosts.is_first():  # So that a corrected command can use it.
                 _clear(folder.absolute)
             raise
+
+
+def _check_unused(folder: Folder) -> None:
+    for name in _OURS:
+        if (folder.absolute / name).exists():
+            advice = f", or {folder.how_to_resume}" * (name == RECORD)
+            held = "a run" if name == RECORD else name
+            raise UsageError(f"{folder.path} already holds {held}; give another folder{advice}")
 
 
 def _clear(path: Path) -> None:

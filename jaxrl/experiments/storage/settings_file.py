@@ -18,7 +18,13 @@ from jaxrl.experiments.storage.parts import UNSET, is_custom, plain
 
 DEFAULT_STEPS = 500_000
 SEARCH_KEYS = [field.name for field in dataclasses.fields(Search)]
-RUN_KEYS = [*(field.name for field in dataclasses.fields(Schedule)), "out", "loggers", *SEARCH_KEYS]
+TRAIN_KEYS = ["shards", "loggers"]
+RUN_KEYS = [
+    *(field.name for field in dataclasses.fields(Schedule)),
+    "out",
+    *TRAIN_KEYS,
+    *SEARCH_KEYS,
+]
 OTHER_KEYS = ["agent", "env", "env_params", "preset", "first_seed"]
 
 
