@@ -1,16 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL ?= $(BIN)/pip install -q --no-compile
 PEERS := rejax sb3 sbx
 # Where there is an NVIDIA GPU, every JAX side gets it.
 ACCELERATOR ?= $(if $(shell command -v nvidia-smi),jax[cuda13])
 
-.PHONY: demo test lint bench gpu results long-results claims
+.PHONY: demo test test-all lint bench gpu results long-results claims
 
 demo: $(VENV)/installed
 	$(BIN)/jaxrl train ppo CartPole-v1 --seeds 8
 
 test: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n 2 -m "not thorough"
+
+test-all: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 2
 
 lint: $(VENV)/installed-dev
@@ -42,11 +46,11 @@ claims: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q --no-compile -e .
+	$(INSTALL) -e .
 	touch $@
 
 $(VENV)/installed-dev: $(VENV)/installed
-	$(BIN)/pip install -q --no-compile -e '.[dev]'
+	$(INSTALL) -e '.[dev]'
 	touch $@
 
 # A peer gets the versions that we have of these packages.

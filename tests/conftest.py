@@ -1,8 +1,11 @@
+import gc
+
 import jax
 import pytest
 
 import jaxrl
 
+gc.set_threshold(200_000)  # Traces make many objects and little garbage.
 jaxrl.setup(cores=2, cache=False)
 jax.config.update("jax_num_cpu_devices", 4)
 # Most tests spend far longer compiling than running. The old emitters, which jax 0.11 has

@@ -42,17 +42,23 @@ PLAIN = {
 }
 
 
-def for_agents(names):
+def for_agents(names, quick=jaxrl.AGENTS):
     """One worker runs all the tests of an agent, so that they share compiled programs."""
-    marked = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names]
-    return pytest.mark.parametrize("name", marked)
+
+    def marks(name):
+        return [pytest.mark.xdist_group(name)] + [pytest.mark.thorough] * (name not in quick)
+
+    return pytest.mark.parametrize("name", [pytest.param(n, marks=marks(n)) for n in names])
 
 
 every_agent = for_agents(jaxrl.AGENTS)
 # For what the core does alike for all: one agent for each kind of rollout and memory.
 each_kind = for_agents(["ppo", "dqn", "reinforce"])
 # Those, and the agents that act in a way of their own.
-each_way_of_acting = for_agents(["ppo", "dqn", "reinforce", "a3c", "sac"])
+_WAYS_OF_ACTING = ["ppo", "dqn", "reinforce", "a3c", "sac"]
+each_way_of_acting = for_agents(_WAYS_OF_ACTING)
+# For slow tests of what agents share: `make test` takes those five, and `make test-all` the rest.
+every_agent_if_thorough = for_agents(jaxrl.AGENTS, quick=_WAYS_OF_ACTING)
 
 
 def configured(name, common, **settings):

@@ -16,6 +16,7 @@ from tests.helpers import (
     each_kind,
     env_for,
     every_agent,
+    every_agent_if_thorough,
     flat,
     run_steps,
     same,
@@ -135,7 +136,7 @@ def test_a_sweep_of_rates_and_seeds_traces_once(name):
     assert jax.jit(jax.vmap(learned, (None, 0))).eval_shape(rates[1], KEYS).shape == (8,)
 
 
-@every_agent
+@every_agent_if_thorough
 def test_new_numbers_and_equal_objects_compile_nothing(name):
     def everything(rate, seed, steps, **params):
         agent, env = small(name, learning_rate=rate), env_for(name, **params)

@@ -7,7 +7,15 @@ import optax
 import pytest
 
 import jaxrl
-from tests.helpers import configured, env_for, every_agent, same, small, start
+from tests.helpers import (
+    configured,
+    env_for,
+    every_agent,
+    every_agent_if_thorough,
+    same,
+    small,
+    start,
+)
 
 # A second form, with continuous actions if they fit, for the settings that the first ignores.
 SECOND_FORM = {
@@ -118,7 +126,7 @@ def later(agent, env, state):
     return state.params
 
 
-@every_agent
+@every_agent_if_thorough
 def test_every_setting(name):
     first = small(name, learning_rate=0.05)
     second = configured(name, first.settings() | SECOND_FORM)

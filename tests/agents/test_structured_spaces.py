@@ -7,7 +7,14 @@ from scipy import special, stats
 import jaxrl
 from jaxrl import blocks
 from jaxrl.envs import Box, Dict, Discrete, Env, MultiBinary, MultiDiscrete, Outcome, Spaces
-from tests.helpers import CONTINUOUS, DISCRETE, every_agent, small, space_for, start
+from tests.helpers import (
+    CONTINUOUS,
+    DISCRETE,
+    every_agent_if_thorough,
+    small,
+    space_for,
+    start,
+)
 
 DISCRETE_AGENTS = [name for name, cls in jaxrl.AGENTS.items() if cls.fits(DISCRETE)]
 WITH_CRITIC = [name for name, cls in jaxrl.AGENTS.items() if "critic_only" in cls.schema]
@@ -48,7 +55,7 @@ def everything(action, image=(5, 6, 2)):
     return Everything("everything", Spaces(Dict(parts), action), episode_bound=5)
 
 
-@every_agent
+@every_agent_if_thorough
 def test_dicts_images_and_masks_and_a_critic_that_sees_more(name):
     more = {"critic_only": ["secret"]} if name in WITH_CRITIC else {}
     agent, env = small(name, **more), everything(space_for(name))

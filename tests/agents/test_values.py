@@ -11,7 +11,7 @@ from tests.helpers import (
     CONTINUOUS,
     PLAIN,
     configured,
-    every_agent,
+    every_agent_if_thorough,
     for_agents,
     random_mdp,
     start,
@@ -123,7 +123,7 @@ def test_critics_reach_the_exact_value_of_a_frozen_actor(name, settings):
     np.testing.assert_allclose(found[:4], solve(MDP, probs, GAMMA)[:4], atol=0.04)
 
 
-@every_agent
+@every_agent_if_thorough
 def test_normalisation_makes_units_irrelevant(name):
     agent, timer = configured(name, QUICK, gamma=0.9, num_envs=4), timer_for(name)
     right = [3.095, 2.262] if agent.whole_episodes else [9, 10]

@@ -11,7 +11,7 @@ from tests.helpers import (
     assert_close,
     configured,
     env_for,
-    every_agent,
+    every_agent_if_thorough,
     flat,
     for_agents,
     run_steps,
@@ -81,7 +81,7 @@ def test_a_network_with_state_of_its_own_is_refused():
         start(small("ppo", torso=nn.BatchNorm(use_running_average=False)), env_for("ppo"))
 
 
-@every_agent
+@every_agent_if_thorough
 def test_no_gradient_that_reaches_the_optimiser_is_longer_than_the_limit(name):
     def longest_gradient(learning_rate):
         def update(grads, longest, params):

@@ -10,7 +10,14 @@ from gymnax.wrappers.purerl import GymnaxWrapper
 import jaxrl
 from jaxrl.envs import Box, Discrete, environment_names
 from tests.gymnax_envs import Params, ScaleReward, Timer
-from tests.helpers import assert_close, every_agent, run_steps, small, start, timer_for
+from tests.helpers import (
+    assert_close,
+    every_agent_if_thorough,
+    run_steps,
+    small,
+    start,
+    timer_for,
+)
 
 AGENT = small("ppo", rollout_length=12)
 
@@ -66,7 +73,7 @@ def test_the_largest_float_means_unbounded():
     np.testing.assert_array_equal([space.low, space.high], [[0, -np.inf], [np.inf, np.inf]])
 
 
-@every_agent
+@every_agent_if_thorough
 def test_odd_shapes_and_dtypes_give_the_same_result(name):
     def learned(**kinds):
         agent, env = (

@@ -17,6 +17,7 @@ from tests.helpers import (
     each_kind,
     env_for,
     every_agent,
+    every_agent_if_thorough,
     flat,
     run_steps,
     same,
@@ -57,7 +58,7 @@ def test_train_is_the_pure_functions_on_seeds_that_differ(name):
         run.policy(7)
 
 
-@every_agent
+@every_agent_if_thorough
 def test_logging_and_evaluating_change_neither_the_result_nor_the_count(name):
     agent, env = small(name, num_envs=7), jaxrl.make_env(CountsSteps(timer_for(name)))
     looks = []

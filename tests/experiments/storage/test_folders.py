@@ -68,6 +68,7 @@ def test_half_a_run_and_the_rest_are_the_whole(name, tmp_path):
     assert "jit(_chunk)" not in [event["fun_name"] for event in compiled]
 
 
+@pytest.mark.thorough
 def test_killed_runs_of_ppo_prioritised_dqn_and_sac_resume_bitwise(tmp_path):
     flags = "--xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11))
     done = subprocess.run(
