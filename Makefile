@@ -6,7 +6,7 @@ PEERS := rejax sb3 sbx
 # Where there is an NVIDIA GPU, every JAX side gets it.
 ACCELERATOR ?= $(if $(shell command -v nvidia-smi),jax[cuda13])
 
-.PHONY: demo test test-all lint bench gpu results long-results claims
+.PHONY: demo test test-all lint notebooks bench gpu results long-results claims
 
 demo: $(VENV)/installed
 	$(BIN)/jaxrl train ppo CartPole-v1 --seeds 8
@@ -21,6 +21,17 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Each gets an empty compile cache, as a reader's first run does.
+notebooks: $(VENV)/installed
+	$(INSTALL) -e '.[notebooks]'
+	set -e; for notebook in notebooks/*.ipynb; do \
+		cache=$$(mktemp -d); began=$$(date +%s); \
+		JAX_COMPILATION_CACHE_DIR=$$cache PATH="$(abspath $(BIN)):$$PATH" jupyter execute --inplace \
+			--JupyterApp.log_level=WARN --NotebookClient.record_timing=False \
+			--KernelManager.transport=ipc $$notebook; \
+		echo "$$notebook: $$(($$(date +%s) - began)) s"; rm -r $$cache; \
+	done
 
 bench: $(VENV)/installed-dev $(PEERS:%=.venv-%/installed)
 	$(if $(ACCELERATOR),$(BIN)/pip install -q '$(ACCELERATOR)')

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 import jaxrl
-from jaxrl.experiments.devices import Layout, over_seeds
+from jaxrl.experiments.devices import Grid, over_seeds
 
 FIRST_SEED, LANES, EPISODES = 100, 8, 128
 SEEDS_BY_ROUND = (1, 4, 16)
@@ -32,7 +32,7 @@ def final_return(agent: jaxrl.Agent, seed: jax.Array, env: jaxrl.envs.Env, steps
 def search(agent: jaxrl.Agent, env: jaxrl.envs.Env, steps: int, space: dict, trials: int) -> None:
     """Print the mean return by value of each setting, and then the best settings."""
     program = jax.jit(
-        over_seeds(final_return, (0, 0, None, None), 0, Layout(tuple(jax.devices()))),
+        over_seeds(final_return, (0, 0, None, None), 0, Grid(tuple(jax.devices()))),
         compiler_options=jaxrl.compiler_options(),
     )
     rng, seed = np.random.default_rng(0), FIRST_SEED

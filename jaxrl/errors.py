@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class JaxrlError(Exception):
-    """Base class of the errors below."""
+    """The base of the errors that jaxrl raises on purpose."""
 
 
 class UsageError(JaxrlError, ValueError):

@@ -9,20 +9,9 @@ from flax import struct
 from jax import Array
 
 from jaxrl import blocks
-from jaxrl.agents.bases import (
-    Batch,
-    Memory,
-    QAgent,
-    ReplayAgent,
-)
+from jaxrl.agents.bases import Batch, Memory, QAgent, ReplayAgent
 from jaxrl.core import Metrics, TrainState, Trajectory, setting
-from jaxrl.core.ranges import (
-    COUNT,
-    LIMIT,
-    NON_NEGATIVE,
-    PERIOD,
-    RATE,
-)
+from jaxrl.core.ranges import COUNT, LIMIT, NON_NEGATIVE, PERIOD, RATE
 from jaxrl.envs import Spaces
 
 

@@ -4,11 +4,7 @@ import math
 
 from jax import Array
 
-from jaxrl.agents.bases import (
-    QAgent,
-    Samples,
-    monte_carlo_step,
-)
+from jaxrl.agents.bases import QAgent, Samples, monte_carlo_step
 from jaxrl.core import Metrics, TrainState, Trajectory
 
 

@@ -9,16 +9,9 @@ from jax import Array
 
 from jaxrl import blocks
 from jaxrl.agents.a2c import A2C
-from jaxrl.agents.bases import (
-    Samples,
-    check_minibatches,
-    minibatch_steps,
-)
+from jaxrl.agents.bases import Samples, check_minibatches, minibatch_steps
 from jaxrl.core import Metrics, TrainState, Trajectory, setting
-from jaxrl.core.ranges import (
-    COUNT,
-    LIMIT,
-)
+from jaxrl.core.ranges import COUNT, LIMIT
 
 
 class PPO(A2C):

@@ -7,11 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl.agents.bases import (
-    ActorCritic,
-    Samples,
-    monte_carlo_step,
-)
+from jaxrl.agents.bases import ActorCritic, Samples, monte_carlo_step
 from jaxrl.core import Metrics, TrainState, Trajectory, setting
 from jaxrl.envs import Spaces
 from jaxrl.errors import UsageError

@@ -10,23 +10,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl import blocks
-from jaxrl.agents.bases import (
-    Batch,
-    ReplayActorCritic,
-)
+from jaxrl.agents.bases import Batch, ReplayActorCritic, WithGsde
 from jaxrl.core import Metrics, TrainState, setting
-from jaxrl.core.ranges import (
-    COUNT,
-    NON_NEGATIVE,
-    Range,
-)
+from jaxrl.core.ranges import NON_NEGATIVE, Range
 from jaxrl.envs import Box, Spaces
-from jaxrl.networks import (
-    GaussianPolicy,
-)
+from jaxrl.networks import GaussianPolicy
 
 
-class SAC(ReplayActorCritic):
+class SAC(WithGsde, ReplayActorCritic):
     """Soft actor-critic: maximise return plus entropy, with a squashed Gaussian and two critics."""
 
     temperature: float = setting(
@@ -36,8 +27,6 @@ class SAC(ReplayActorCritic):
     target_entropy: float = setting(
         -1.0, "nats per action dimension", Range(high=math.log(2), ends="()")
     )
-    gsde: bool = setting(False, "explore with noise that depends on the state (gSDE)")
-    gsde_hold: float = setting(16, "steps for which an environment keeps its gSDE weights", COUNT)
 
     critics = 2
 
@@ -53,9 +42,6 @@ class SAC(ReplayActorCritic):
     def distribution(self, state: TrainState, carry: Any, obs: Any) -> tuple[Any, Any]:
         params = state.params["actor"]["policy"]
         return self.apply(self.actor(state.spaces), params, state, obs), carry
-
-    def noise_process(self) -> blocks.NoiseProcess | None:
-        return blocks.StateDependentNoise(self.gsde_hold) if self.gsde else None
 
     def learning_noise(self, spaces: Spaces, key: Array) -> dict[str, blocks.Noise]:
         noise = spaces.action.noise(key, (2, self.updates_per_rollout, self.batch_size)).values

@@ -63,16 +63,20 @@ class Categorical(struct.PyTreeNode):
     logits: Array
 
     def sample(self, key: Array | Noise) -> Array:
+        """A random action, `[...]`."""
         noise = key.values if isinstance(key, Noise) else jax.random.gumbel(key, self.logits.shape)
         return jnp.argmax(self.logits + noise, axis=-1)
 
     def mode(self) -> Array:
+        """The greedy action, `[...]`."""
         return jnp.argmax(self.logits, axis=-1)
 
     def log_prob(self, action: Array) -> Array:
+        """log π(`action`) in nats, `[...]`."""
         return select(jax.nn.log_softmax(self.logits), action)
 
     def entropy(self) -> Array:
+        """In nats, `[...]`."""
         log_probs = jax.nn.log_softmax(self.logits)
         return -(jnp.exp(log_probs) * jnp.where(jnp.isneginf(log_probs), 0.0, log_probs)).sum(-1)
 
@@ -98,15 +102,19 @@ class MultiCategorical(struct.PyTreeNode):
     sizes: tuple[int, ...] = struct.field(pytree_node=False)
 
     def sample(self, key: Array | Noise) -> Array:
+        """A random action, `[..., choices]`."""
         return self._each().sample(key)
 
     def mode(self) -> Array:
+        """The greedy action, `[..., choices]`."""
         return self._each().mode()
 
     def log_prob(self, action: Array) -> Array:
+        """log π(`action`) in nats, `[...]`."""
         return self._each().log_prob(action).sum(-1)
 
     def entropy(self) -> Array:
+        """In nats, `[...]`."""
         return self._each().entropy().sum(-1)
 
     def kl(self, other: Self) -> Array:
@@ -130,18 +138,22 @@ class Gaussian(struct.PyTreeNode):
     features: Any = None
 
     def sample(self, key: Array | Noise) -> Array:
+        """A random action, `[..., dimensions]`."""
         noise = key.values if isinstance(key, Noise) else jax.random.normal(key, self.mean.shape)
         return self.mean + jnp.exp(self.log_std) * noise
 
     def mode(self) -> Array:
+        """The greedy action, `[..., dimensions]`."""
         return self.mean
 
     def log_prob(self, action: Array) -> Array:
+        """log π(`action`) in nats, `[...]`."""
         chex.assert_equal_shape([self.mean, action])
         standard = (action - self.mean) * jnp.exp(-self.log_std)
         return -(0.5 * standard**2 + self.log_std + 0.5 * math.log(2 * math.pi)).sum(-1)
 
     def entropy(self) -> Array:
+        """In nats, `[...]`."""
         log_std = jnp.broadcast_to(self.log_std, self.mean.shape)
         return (log_std + 0.5 * math.log(2 * math.pi * math.e)).sum(-1)
 
@@ -156,6 +168,7 @@ class SquashedGaussian(Gaussian):
     """tanh of a `Gaussian`, so that every action lies within ±1 (Haarnoja et al. 2018)."""
 
     def sample(self, key: Array | Noise) -> Array:
+        """A random action within ±1, `[..., dimensions]`."""
         return jnp.tanh(super().sample(key))
 
     def mode(self) -> Array:

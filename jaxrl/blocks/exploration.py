@@ -15,15 +15,19 @@ class EpsilonGreedy(struct.PyTreeNode):
     epsilon: Array | float
 
     def sample(self, key: Array | Noise) -> Array:
+        """A random action, `[...]`."""
         return self._categorical().sample(key)
 
     def mode(self) -> Array:
+        """The greedy action, `[...]`."""
         return jnp.argmax(self.q, axis=-1)
 
     def log_prob(self, action: Array) -> Array:
+        """log π(`action`) in nats, `[...]`."""
         return self._categorical().log_prob(action)
 
     def entropy(self) -> Array:
+        """In nats, `[...]`."""
         return self._categorical().entropy()
 
     def probs(self) -> Array:

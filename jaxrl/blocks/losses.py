@@ -10,7 +10,10 @@ from jax import Array
 
 
 def value_loss(value: Array, target: Array, *, huber_delta: Array | float = jnp.inf) -> Array:
-    """½·(value − target)², growing only linearly where the error exceeds `huber_delta`."""
+    """½·(value − target)², growing only linearly where the error exceeds `huber_delta`.
+
+    Both arrays and the result have one shape, `[...]`.
+    """
     chex.assert_equal_shape([value, target])
     return _huber(value - target, huber_delta)
 
@@ -18,7 +21,10 @@ def value_loss(value: Array, target: Array, *, huber_delta: Array | float = jnp.
 def clipped_value_loss(
     value: Array, target: Array, *, old_value: Array, clip: Array | float
 ) -> Array:
-    """The larger squared error of `value` and of `value` held within `clip` of `old_value`."""
+    """The larger squared error of `value` and of `value` held within `clip` of `old_value`.
+
+    All arrays and the result have one shape, `[...]`, and `clip` is in the values' units.
+    """
     chex.assert_equal_shape([value, old_value])
     change = value - old_value
     held = jnp.where(jnp.abs(change) > clip, old_value + jnp.clip(change, -clip, clip), value)
@@ -26,7 +32,7 @@ def clipped_value_loss(
 
 
 def policy_gradient_loss(log_prob: Array, advantage: Array) -> Array:
-    """−A·log π(a|s): the cross-entropy of the action taken, weighted by its advantage."""
+    """−A·log π(a|s), all `[...]`: the action's cross-entropy, weighted by its advantage."""
     chex.assert_equal_shape([log_prob, advantage])
     return -advantage * log_prob
 
@@ -42,7 +48,7 @@ def weighted_scores(log_prob: Callable[[Any], Array], params: Any, advantage: Ar
 
 
 def kl_penalty_loss(ratio: Array, advantage: Array, kl: Array, *, coef: Array | float) -> Array:
-    """−A·ρ + η·KL(old‖θ), where ρ = π/π_old and η is `coef`."""
+    """−A·ρ + η·KL(old‖θ), all `[...]`, where ρ = π/π_old, η is `coef`, and KL is in nats."""
     chex.assert_equal_shape([ratio, advantage, kl])
     return coef * kl - advantage * ratio
 
@@ -77,7 +83,7 @@ def saturation_loss(action: Array) -> Array:
 
 
 def clipped_surrogate_loss(ratio: Array, advantage: Array, *, clip: Array | float) -> Array:
-    """−min(A·ρ, A·clip(ρ, 1 ± ε)), where ρ = π/π_old (Schulman et al. 2017)."""
+    """−min(A·ρ, A·clip(ρ, 1 ± ε)), all `[...]`, where ρ = π/π_old (Schulman et al. 2017)."""
     chex.assert_equal_shape([ratio, advantage])
     return -jnp.minimum(advantage * ratio, advantage * jnp.clip(ratio, 1.0 - clip, 1.0 + clip))
 

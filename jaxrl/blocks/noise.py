@@ -35,9 +35,11 @@ class OrnsteinUhlenbeck(struct.PyTreeNode):
     theta: Any
 
     def start(self, dimensions: int) -> tuple[Array, Array]:
+        """One environment's first carry: x `[dimensions]`, and that none has been drawn."""
         return jnp.zeros(dimensions, jnp.float32), jnp.bool_(False)
 
     def draw(self, carry: Any, policy: Any, key: Array) -> tuple[Noise, Any]:
+        """Noise `[N, dimensions]`, and the next carries `[N, ...]`."""
         last, started = carry
         kept = jnp.where(started[:, None], 1 - self.theta, 0.0)
         noise = kept * last + jnp.sqrt(1 - kept**2) * jax.random.normal(key, last.shape, last.dtype)
@@ -45,7 +47,10 @@ class OrnsteinUhlenbeck(struct.PyTreeNode):
 
 
 class HeldKey(struct.PyTreeNode):
-    """A key that an environment keeps for some steps, so that it draws the same noise again."""
+    """A key that an environment keeps for some steps, so that it draws the same noise again.
+
+    `data` is `[N, 2]`, and `age` `[N]` counts steps.
+    """
 
     data: Array
     age: Array
@@ -74,9 +79,11 @@ class StateDependentNoise(struct.PyTreeNode):
     hold: Any
 
     def start(self, dimensions: int) -> HeldKey:
+        """One environment's first carry: the key of W."""
         return HeldKey.start()
 
     def draw(self, carry: HeldKey, policy: Gaussian, key: Array) -> tuple[Noise, HeldKey]:
+        """Noise `[N, dimensions]`, and the next carries `[N, ...]`."""
         if getattr(policy, "features", None) is None:
             raise UsageError("gsde needs a Gaussian policy that gives its features")
         features = jnp.pad(policy.features, ((0, 0), (0, 1)), constant_values=1.0)
@@ -94,5 +101,5 @@ def perturb(params: Tree, key: Array, std: ArrayLike) -> Tree:
 
 
 def adapt_std(std: Array, *, distance: Array, goal: ArrayLike, factor: float = 1.01) -> Array:
-    """The next `std` of parameter noise: larger if it moved the actions by less than `goal`."""
+    """The next scalar `std` of parameter noise: larger if actions moved by less than `goal`."""
     return jnp.where(distance < goal, std * factor, std / factor)

@@ -12,7 +12,7 @@ from jaxrl.blocks.parallel import mean_over_shards, sum_over_shards
 
 
 class Moments(struct.PyTreeNode):
-    """The mean and population variance of `count` samples."""
+    """The mean and population variance of `count` samples, each with the shape of one sample."""
 
     mean: Array
     variance: Array

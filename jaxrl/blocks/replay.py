@@ -20,7 +20,7 @@ _MAX_CAPACITY = 2**30
 
 
 class Transition(struct.PyTreeNode):
-    """One step, or a batch of steps. `next_obs` is the true successor, before any reset."""
+    """One step, or a batch `[B, ...]`. `next_obs` is the true successor, before any reset."""
 
     obs: Any
     action: Array

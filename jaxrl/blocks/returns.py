@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 
 
 def td_target(reward: Array, next_value: Array, *, terminated: Array, gamma: ArrayLike) -> Array:
-    """One-step target r + γ·V(s′)·(1 − terminated). The arguments broadcast against each other."""
+    """One-step target r + γ·V(s′)·(1 − terminated), `[...]`. Arrays of one rank broadcast."""
     chex.assert_equal_rank([reward, next_value, terminated])
     return reward + gamma * jnp.where(terminated, 0.0, jax.lax.stop_gradient(next_value))
 

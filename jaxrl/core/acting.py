@@ -13,10 +13,7 @@ from jax import Array
 
 from jaxrl.blocks import any_in_batch, on_cpu, where
 from jaxrl.core.agent import Agent
-from jaxrl.core.checks import (
-    check_rollout,
-    initial_carries,
-)
+from jaxrl.core.checks import check_rollout, initial_carries
 from jaxrl.core.state import Episodes, TrainState
 from jaxrl.core.trajectory import PART_LENGTH, Trajectory
 from jaxrl.envs import Env

@@ -89,7 +89,7 @@ def check_trainable(agent: Agent, env: Env | Spaces) -> None:
     if agent.whole_episodes and isinstance(env, Env) and env.episode_bound is None:
         raise UsageError(
             f"{type(agent).__name__} learns from whole episodes, so {env.name} needs a time limit "
-            f"of at most {LONGEST_EPISODE:,} steps"
+            f"of at most {LONGEST_EPISODE:,} steps; an Env of your own gives it as episode_bound"
         )
 
 

@@ -84,7 +84,8 @@ def _empty_moments(space: Space) -> Moments | None:
 def rollout(agent: Agent, env: Env, state: TrainState) -> tuple[TrainState, Trajectory]:
     """Act for `agent.rollout_length` steps in each environment, going on from the last rollout.
 
-    For an agent with `whole_episodes`, each environment then goes on to the end of its episode.
+    The trajectory is `[rollout_length, num_envs, ...]`. For an agent with `whole_episodes`, each
+    environment goes on to the end of its episode, and the trajectory has room for the longest.
     """
     if isinstance(env, HostEnv):
         return hosting.rollout(agent, env, state)
@@ -93,7 +94,7 @@ def rollout(agent: Agent, env: Env, state: TrainState) -> tuple[TrainState, Traj
 
 @jax.jit
 def update(agent: Agent, state: TrainState, trajectory: Trajectory) -> tuple[TrainState, Metrics]:
-    """Learn from `trajectory`, and add its steps to the clock.
+    """Learn from `trajectory` `[T, num_envs, ...]`, and add its steps to the clock.
 
     The metrics are scalars: the agent's own, the number of `episodes` that ended, and their mean
     `episode_return` and `episode_length`. If none ended, those two repeat their last values.
@@ -125,7 +126,10 @@ def update(agent: Agent, state: TrainState, trajectory: Trajectory) -> tuple[Tra
 
 
 def step(agent: Agent, env: Env, state: TrainState) -> tuple[TrainState, Metrics]:
-    """One `rollout` and its `update`: `agent.steps_per_rollout` environment steps."""
+    """One `rollout` and its `update`: `agent.steps_per_rollout` environment steps.
+
+    Returns the next state, with the same shapes, and the scalar metrics of `update`.
+    """
     if isinstance(env, HostEnv):
         return update(agent, *hosting.rollout(agent, env, state))
     return _compiled_step(agent, env, state)

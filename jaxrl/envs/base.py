@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxrl.envs.spaces import Spaces
 from jaxrl.errors import UsageError, unknown_name
+from jaxrl.text import as_typed
 
 LONGEST_EPISODE = 2**20
 
@@ -65,17 +66,20 @@ class Env(struct.PyTreeNode):
 
     def settings(self) -> dict[str, Any]:
         """The parameters by name, for the record of a run."""
-        return {}
+        return {name: as_typed(value) for name, value in self._own().items() if np.isscalar(value)}
 
     def source(self) -> Any:
         """What else tells it from other environments, for that record."""
+        return {name: value for name, value in self._own().items() if name not in self.settings()}
+
+    def _own(self) -> dict[str, Any]:
         common = {field.name for field in dataclasses.fields(Env)}
         return {name: value for name, value in vars(self).items() if name not in common}
 
     def with_params(self, **changes: Any) -> Self:
         """The environment with some of its own fields changed."""
-        for name in changes.keys() - self.source().keys():
-            raise unknown_name("environment parameter", name, self.source())
+        for name in changes.keys() - self._own().keys():
+            raise unknown_name("environment parameter", name, self._own())
         return self.replace(**changes)
 
     def with_time_limit(self, changes: dict[str, Any]) -> Self:

@@ -43,8 +43,8 @@ def make_env(env: Any, params: Any = None, **changes: Any) -> Any:
     """
     if isinstance(params, Mapping):
         params, changes = None, {**params, **changes}
-    if isinstance(env, Env) and params is None and not changes:
-        return env
+    if isinstance(env, Env) and params is None:
+        return env.with_params(**changes) if changes else env
     if isinstance(env, str) and env in TEXTBOOK:
         return _textbook(env, params, changes)
     if (other := _from_another_suite(env, changes)) is not None:

@@ -15,7 +15,7 @@ from jaxrl.experiments import hosts
 _SHARDS, _SEEDS = "shards", "seeds"
 
 
-class Layout(NamedTuple):
+class Grid(NamedTuple):
     """The `devices` of a batch, of which each seed takes `shards` neighbours.
 
     The batch has one axis, with the first shard of every seed, then the second, and so on. Shards
@@ -62,7 +62,7 @@ class Layout(NamedTuple):
 
 
 def over_seeds(
-    function: Callable[..., Any], in_axes: Any, out_axes: Any, layout: Layout
+    function: Callable[..., Any], in_axes: Any, out_axes: Any, grid: Grid
 ) -> Callable[..., Any]:
     """`jax.vmap` with axes of 0 or None, whose batch is split evenly over the devices."""
 
@@ -75,12 +75,12 @@ def over_seeds(
         result = function(*map_batched(lambda leaf: leaf[0], in_axes, arguments))
         return map_batched(lambda leaf: jnp.asarray(leaf)[None], out_axes, result)
 
-    if len(layout.devices) == 1:
+    if len(grid.devices) == 1:
         return batched
 
     return jax.shard_map(
         batched,
-        mesh=layout.mesh,
+        mesh=grid.mesh,
         in_specs=_specs(in_axes),
         out_specs=_specs(out_axes),
         check_vma=False,
@@ -102,36 +102,38 @@ def map_batched(
     )
 
 
-def place(tree: Any, axes: Any, layout: Layout, lanes: np.ndarray | None = None) -> Any:
+def place(tree: Any, axes: Any, grid: Grid, lanes: np.ndarray | None = None) -> Any:
     """`tree`, or those `lanes` of it, put on the devices as `over_seeds` takes and leaves it."""
     if lanes is not None:
         # A replay buffer is too large to copy for nothing.
         chosen = slice(len(lanes)) if (lanes == np.arange(len(lanes))).all() else lanes
         tree = map_batched(on_host(lambda array: array[chosen]), axes, tree)
-    if len(layout.devices) == 1:  # Naming the device would make the second chunk compile again.
+    if len(grid.devices) == 1:  # Naming the device would make the second chunk compile again.
         return jax.device_put(tree)
     if not hosts.several():
-        return jax.device_put(tree, _shardings(axes, layout))
-    return jax.tree.map(_own_parts, tree, jax.tree.broadcast(_shardings(axes, layout), tree))
+        return jax.device_put(tree, _shardings(axes, grid))
+    return jax.tree.map(_own_parts, tree, jax.tree.broadcast(_shardings(axes, grid), tree))
 
 
 def _own_parts(leaf: Any, sharding: NamedSharding) -> jax.Array:
     """`device_put` would send the whole array to all other processes, to compare it."""
+    if not hasattr(leaf, "dtype"):  # A parameter of a user's environment may be a Python number.
+        leaf = np.asarray(leaf, jnp.result_type(leaf))
     whole = np.asarray(without_keys(leaf))
     array = jax.make_array_from_callback(whole.shape, sharding, whole.__getitem__)
     return jax.random.wrap_key_data(array, dtype=leaf.dtype) if is_key(leaf) else array
 
 
-def as_placed(shapes: Any, axes: Any, layout: Layout) -> Any:
+def as_placed(shapes: Any, axes: Any, grid: Grid) -> Any:
     """`shapes`, with the shardings that `place` would give their arrays."""
-    if len(layout.devices) == 1:
+    if len(grid.devices) == 1:
         return shapes
-    shardings = jax.tree.broadcast(_shardings(axes, layout), shapes)
+    shardings = jax.tree.broadcast(_shardings(axes, grid), shapes)
     return jax.tree.map(lambda shape, sharding: shape.update(sharding=sharding), shapes, shardings)
 
 
-def _shardings(axes: Any, layout: Layout) -> Any:
-    return jax.tree.map(functools.partial(NamedSharding, layout.mesh), _specs(axes))
+def _shardings(axes: Any, grid: Grid) -> Any:
+    return jax.tree.map(functools.partial(NamedSharding, grid.mesh), _specs(axes))
 
 
 def _specs(axes: Any) -> Any:

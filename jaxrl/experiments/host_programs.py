@@ -13,7 +13,7 @@ from jaxrl.blocks import where
 from jaxrl.core import Count, TrainState, host_evaluation, hosting
 from jaxrl.core.evaluation import MAX_STEPS
 from jaxrl.envs import HostEnv, Simulators
-from jaxrl.experiments.devices import Layout, over_seeds
+from jaxrl.experiments.devices import Grid, over_seeds
 from jaxrl.experiments.lanes import LANE_AXES, Lanes
 from jaxrl.experiments.process import compiler_options
 from jaxrl.experiments.programs import Stops, evaluation_key, programs
@@ -23,10 +23,10 @@ from jaxrl.experiments.tally import Tally
 class HostPrograms:
     """All lanes share one vector of simulators, and one call a step chooses all their actions."""
 
-    def __init__(self, env: HostEnv, layout: Layout, axes: TrainState) -> None:
-        self.start, self.tally, *_ = programs(layout, axes)
+    def __init__(self, env: HostEnv, grid: Grid, axes: TrainState) -> None:
+        self.start, self.tally, *_ = programs(grid, axes)
         self._env, self._simulators = env, None
-        self._explore, self._exploit, self._learn = _parts(layout, axes)
+        self._explore, self._exploit, self._learn = _parts(grid, axes)
 
     def calls(self, *_: Any) -> list[tuple[Any, ...]]:
         """None that can be compiled before there are real states."""
@@ -75,14 +75,14 @@ class HostPrograms:
 
 
 @functools.cache
-def _parts(layout: Layout, axes: TrainState) -> tuple[Any, Any, Any]:
+def _parts(grid: Grid, axes: TrainState) -> tuple[Any, Any, Any]:
     def over_lanes(act: Callable[..., Any], draw_axis: int | None) -> Callable[..., Any]:
         def one(lane: Lanes, *arguments: Any) -> Any:
             return act(lane.own_settings()[0], *arguments)
 
-        return over_seeds(one, (LANE_AXES, axes, 0, 0, 0, draw_axis), 0, layout)
+        return over_seeds(one, (LANE_AXES, axes, 0, 0, 0, draw_axis), 0, grid)
 
-    learn = over_seeds(_learn, (LANE_AXES, axes, 0, 0, 0), (axes, 0), layout)
+    learn = over_seeds(_learn, (LANE_AXES, axes, 0, 0, 0), (axes, 0), grid)
     learn = jax.jit(learn, donate_argnums=1, compiler_options=compiler_options())
     return over_lanes(hosting.explore, 0), over_lanes(host_evaluation.exploit, None), learn
 

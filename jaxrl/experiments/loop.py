@@ -14,7 +14,7 @@ from jaxrl.core.learning import step_shapes
 from jaxrl.envs import HostEnv
 from jaxrl.errors import UsageError
 from jaxrl.experiments import hosts
-from jaxrl.experiments.devices import Layout, as_placed, place
+from jaxrl.experiments.devices import Grid, as_placed, place
 from jaxrl.experiments.host_programs import HostPrograms
 from jaxrl.experiments.lanes import LANE_AXES, Lanes
 from jaxrl.experiments.memory import array_bytes, check_memory
@@ -53,15 +53,15 @@ class Loop:
             raise UsageError(
                 f"{lanes.env.name} runs on the host, so it trains in one process, without shards"
             )
-        self.layout = layout = Layout.of(width or count, shards, 1 if on_host else most_devices)
+        self.grid = grid = Grid.of(width or count, shards, 1 if on_host else most_devices)
         make: Any = functools.partial(HostPrograms, lanes.env) if on_host else programs  # type: ignore[arg-type]
-        self._programs = make(layout, core.axes(lanes.agent))
-        filled = np.resize(np.arange(count), round_up(width or count, layout.groups))
+        self._programs = make(grid, core.axes(lanes.agent))
+        filled = np.resize(np.arange(count), round_up(width or count, grid.groups))
         self.width = shards * len(filled)
         lanes = lanes._replace(agent=lanes.agent.shard(shards)).take(np.tile(filled, shards))
-        self._lanes = place(lanes, LANE_AXES, layout)
+        self._lanes = place(lanes, LANE_AXES, grid)
         fits = functools.partial(
-            check_memory, devices=layout.devices, seeds=count, share=share_of_memory
+            check_memory, devices=grid.devices, seeds=count, share=share_of_memory
         )
         shapes = self._programs.start.eval_shape(self._lanes, Count.of(schedule.steps))
         fits(self._state_bytes(shapes))
@@ -71,12 +71,12 @@ class Loop:
         else:
             self.progress, axes = saved, (core.axes(self._agent), 0)
             by_shard = np.arange(len(saved.tally.sums)).reshape(shards, -1)
-            carried = place((saved.states, saved.tally), axes, layout, by_shard[:, filled].ravel())
+            carried = place((saved.states, saved.tally), axes, grid, by_shard[:, filled].ravel())
         self.progress.states, self.progress.tally = carried
         self._steps_between_looks = 1
         if not self.progress.finished:
             self.compiled = self._programs.compile(self._lanes, *carried)
-            fits(self.compiled.memory_analysis().temp_size_in_bytes * len(layout.devices))
+            fits(self.compiled.memory_analysis().temp_size_in_bytes * len(grid.devices))
         self.progress.compile_seconds += time.perf_counter() - began
 
     def advance(self, stop_at_row: bool = False) -> None:
@@ -105,11 +105,11 @@ class Loop:
     def _start(self, shapes: Any) -> tuple[Any, Any]:
         """The first states and tally. Each program compiles while the next one is traced."""
         lanes, budget = self._lanes, Count.of(self._schedule.steps)
-        shapes = as_placed(shapes, core.axes(self._agent), self.layout)
+        shapes = as_placed(shapes, core.axes(self._agent), self.grid)
         with compiling_aside() as begin:
             begin(self._programs.start, lanes, budget)
             blank = self._programs.tally.eval_shape(lanes, shapes)
-            tally = place(jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), blank), 0, self.layout)
+            tally = place(jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), blank), 0, self.grid)
             for call in self._programs.calls(lanes, shapes, tally, self._schedule.eval_episodes):
                 begin(*call)
         return self._programs.start(lanes, budget), tally

@@ -16,7 +16,7 @@ from jaxrl.blocks import where
 from jaxrl.core import Agent, Count, Policy, TrainState
 from jaxrl.core.learning import init_unchecked, step_shapes
 from jaxrl.envs import Env
-from jaxrl.experiments.devices import Layout, over_seeds
+from jaxrl.experiments.devices import Grid, over_seeds
 from jaxrl.experiments.lanes import LANE_AXES, Lanes
 from jaxrl.experiments.process import compiler_options
 from jaxrl.experiments.tally import Tally
@@ -65,20 +65,20 @@ class Programs(NamedTuple):
 
 
 @functools.cache
-def programs(layout: Layout, axes: TrainState) -> Programs:
-    """The programs for a `layout`. Each compiles once for given shapes and static settings."""
+def programs(grid: Grid, axes: TrainState) -> Programs:
+    """The programs for a `grid`. Each compiles once for given shapes and static settings."""
     jit = functools.partial(jax.jit, compiler_options=compiler_options())
-    start, chunk = (_with_axis(function, layout.axis_name) for function in (_start, _chunk))
+    start, chunk = (_with_axis(function, grid.axis_name) for function in (_start, _chunk))
 
     def score(lanes: Lanes, states: TrainState, episodes: int) -> Array:
         one = functools.partial(_score, episodes=episodes)
-        return over_seeds(one, (LANE_AXES, axes), 0, layout)(lanes, states)
+        return over_seeds(one, (LANE_AXES, axes), 0, grid)(lanes, states)
 
     return Programs(
-        start=jit(over_seeds(start, (LANE_AXES, None), axes, layout)),
-        tally=jit(over_seeds(_empty_tally, (LANE_AXES, axes), 0, layout)),
+        start=jit(over_seeds(start, (LANE_AXES, None), axes, grid)),
+        tally=jit(over_seeds(_empty_tally, (LANE_AXES, axes), 0, grid)),
         chunk=jit(
-            over_seeds(chunk, (LANE_AXES, axes, 0, None), (axes, 0, 0), layout),
+            over_seeds(chunk, (LANE_AXES, axes, 0, None), (axes, 0, 0), grid),
             donate_argnums=1,
         ),
         score=jit(score, static_argnums=2),

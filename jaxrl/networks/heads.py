@@ -81,7 +81,7 @@ class ActionValueNetwork(_Network):
 
 
 class SoftmaxPolicy(_Network):
-    """A `Categorical` over `actions` choices or, for a tuple of them, a `MultiCategorical`."""
+    """A `Categorical` with logits `[B, actions]` or, for a tuple of them, a `MultiCategorical`."""
 
     torso: nn.Module
     actions: int | tuple[int, ...]

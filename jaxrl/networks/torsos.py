@@ -25,9 +25,9 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 
 class MLP(nn.Module):
-    """Dense layers of the widths in `hidden`, on all parts of an observation side by side.
+    """Dense layers of the widths in `hidden`, from observations `[B, ...]` to `[B, hidden[-1]]`.
 
-    With `convolve`, images go through `Convolutions` first. Other parts are only flattened.
+    The parts of a dict go side by side. With `convolve`, images go through `Convolutions` first.
     """
 
     hidden: tuple[int, ...] = (64, 64)

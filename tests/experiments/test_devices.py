@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import jaxrl
-from jaxrl.experiments.devices import Layout
+from jaxrl.experiments.devices import Grid
 from tests.gymnax_envs import Timer
 from tests.helpers import assert_close, each_kind, env_for, for_agents, same, small
 
@@ -14,7 +14,7 @@ from tests.helpers import assert_close, each_kind, env_for, for_agents, same, sm
 )
 def test_no_more_devices_are_used_than_help(monkeypatch, seeds, shards, used):
     monkeypatch.setattr(jax, "local_devices", lambda: list(range(8)))
-    assert len(Layout.of(seeds, shards).devices) == used
+    assert len(Grid.of(seeds, shards).devices) == used
 
 
 @for_agents(["ppo", "dqn"])

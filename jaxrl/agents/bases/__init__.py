@@ -15,6 +15,7 @@ from jaxrl.agents.bases.samples import (
 from jaxrl.agents.bases.trunk import WithTrunk
 from jaxrl.agents.bases.values import in_blocks, successor_values
 from jaxrl.agents.bases.with_critic import WithCritic
+from jaxrl.agents.bases.with_gsde import WithGsde
 
 __all__ = [
     "ActorCritic",
@@ -25,6 +26,7 @@ __all__ = [
     "ReplayAgent",
     "Samples",
     "WithCritic",
+    "WithGsde",
     "WithTrunk",
     "check_minibatches",
     "check_n_step",

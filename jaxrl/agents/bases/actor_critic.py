@@ -11,13 +11,14 @@ from jaxrl import blocks
 from jaxrl.agents.bases.samples import Samples
 from jaxrl.agents.bases.values import in_blocks, successor_values
 from jaxrl.agents.bases.with_critic import WithCritic
+from jaxrl.agents.bases.with_gsde import WithGsde
 from jaxrl.core import Metrics, TrainState, Trajectory, setting
-from jaxrl.core.ranges import COUNT, NON_NEGATIVE, POSITIVE
+from jaxrl.core.ranges import NON_NEGATIVE, POSITIVE
 from jaxrl.envs import Box, Discrete, MultiDiscrete, Spaces
 from jaxrl.networks import GaussianPolicy, SoftmaxPolicy, StdKind, ValueNetwork
 
 
-class ActorCritic(WithCritic):
+class ActorCritic(WithGsde, WithCritic):
     """An on-policy agent with separate networks for π and V. A subclass writes `update`."""
 
     learning_rate: float = 1e-3
@@ -34,8 +35,6 @@ class ActorCritic(WithCritic):
     )
     initial_std: float = setting(1.0, "first σ of continuous actions, with bounds at ±1", POSITIVE)
     std: StdKind = setting("learned", "whether σ is learned, fixed, or a function of the state")
-    gsde: bool = setting(False, "explore with noise that depends on the state (gSDE)")
-    gsde_hold: float = setting(16, "steps for which an environment keeps its gSDE weights", COUNT)
 
     def actor(self, spaces: Spaces) -> nn.Module:
         """The network from features to a distribution over actions."""
@@ -77,9 +76,6 @@ class ActorCritic(WithCritic):
 
     def value(self, state: TrainState, carry: Any, obs: Any) -> Array:
         return self.apply(self.critic(state.spaces), state.params["critic"], state, obs)
-
-    def noise_process(self) -> blocks.NoiseProcess | None:
-        return blocks.StateDependentNoise(self.gsde_hold) if self.gsde else None
 
     def td_samples(
         self,

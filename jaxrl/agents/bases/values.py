@@ -18,7 +18,7 @@ _SHORTEST_TO_REUSE = 16
 
 
 def in_blocks(function: Callable[[Any], Array], params: Any, obs: Any) -> Array:
-    """`function(obs)` for a whole rollout, in pieces that stay in the cache beside `params`."""
+    """`function(obs)` for `[T·N, ...]`, in pieces that stay in the cache beside `params`."""
     leaves = jax.tree.leaves(obs)
     samples, has_images = len(leaves[0]), any(image_size(leaf.shape[1:]) for leaf in leaves)
     largest = _IMAGES_IN_A_BLOCK if has_images else _VECTORS_IN_A_BLOCK

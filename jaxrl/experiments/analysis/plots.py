@@ -1,5 +1,6 @@
 """Learning curves and performance profiles, as matplotlib figures."""
 
+import functools
 import io
 import math
 import os
@@ -156,7 +157,13 @@ def _finish(figure: Any, styles: dict[str, Any], title: str, out: Any) -> Any:
             kinds = figure.canvas.get_supported_filetypes()
             if (kind := file.suffix[1:].lower()) not in kinds:
                 raise UsageError(f"{file} must end in a kind of image: {', '.join(sorted(kinds))}")
-            image = io.BytesIO()
-            figure.savefig(image, format=kind, dpi=150)
-            write_whole(file, image.getvalue())
+            write_whole(file, _image(figure, kind, dpi=150))
+    # Until pyplot has drawn something, a notebook would show only the figure's name.
+    figure._repr_png_ = functools.partial(_image, figure, "png", dpi=100)
     return figure
+
+
+def _image(figure: Any, kind: str, dpi: int) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format=kind, dpi=dpi)
+    return image.getvalue()

@@ -49,12 +49,18 @@ def mean_interval(samples: ArrayLike, confidence: float = 0.95) -> Interval:
 
 
 def iqm_interval(scores: Scores, confidence: float = 0.95) -> Interval:
-    """The interquartile mean: that of the middle half of all scores."""
+    """The interquartile mean: that of the middle half of all scores.
+
+    `scores` are `[seeds]`, `[seeds, tasks]`, or a dict of `[seeds]` by task.
+    """
     return bootstrap(iqm, _by_task(scores), confidence)
 
 
 def probability_of_improvement(scores: Scores, other: Scores, confidence: float = 0.95) -> Interval:
-    """The chance that a seed of `scores` beats one of `other` on a random task. Ties count half."""
+    """The chance that a seed of `scores` beats one of `other` on a random task. Ties count half.
+
+    Each is `[seeds]`, `[seeds, tasks]`, or a dict of `[seeds]` by task.
+    """
     from scipy.stats import rankdata
 
     if isinstance(scores, Mapping) and isinstance(other, Mapping) and scores.keys() == other.keys():

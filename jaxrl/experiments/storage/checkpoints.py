@@ -45,7 +45,7 @@ class Checkpoints:
         """Add a checkpoint of `loop`, whose `lanes` are numbered if it is a batch of a sweep."""
         import orbax.checkpoint as ocp
 
-        progress, devices = loop.progress, loop.layout.devices
+        progress, devices = loop.progress, loop.grid.devices
         state = _by_name({"state": progress.states, "tally": progress.tally})
         state = {name: without_keys(leaf) for name, leaf in state.items() if leaf.size}
         metrics = list(progress.log[0]) if progress.log else []

@@ -18,6 +18,7 @@ from jaxrl.errors import StorageError, UsageError
 from jaxrl.experiments import hosts
 from jaxrl.experiments.interrupts import held_signals
 from jaxrl.experiments.storage.files import read_toml, write_whole
+from jaxrl.experiments.storage.settings_file import has_own_parts
 
 VERSION = 1
 RECORD = "run.toml"
@@ -60,6 +61,8 @@ class Folder:
     @property
     def how_to_resume(self) -> str:
         """The end of a message about a run that stopped."""
+        if has_own_parts(self.settings):  # The command line cannot take those.
+            return f"go on with: jaxrl.resume({str(self.path)!r}, agent=agent, env=env)"
         return f"go on with: jaxrl resume {shlex.quote(str(self.path))}"
 
     def keep(self) -> None:

@@ -47,7 +47,11 @@ def is_custom(value: Any) -> bool:
 def plain_agent(agent: Agent) -> dict[str, Any]:
     """The `agent`'s name, and each setting."""
     names = {cls: name for name, cls in AGENTS.items()}
-    return {"agent": names.get(type(agent), plain(type(agent))), **plain(agent.settings())}
+    settings, default = plain(agent.settings()), type(agent).optimizer
+    if agent.optimizer is not default and settings["optimizer"] == plain(default):
+        # Or optax's adam would be read back as ours.
+        settings["optimizer"] = f"<another {settings['optimizer'][1:]}"
+    return {"agent": names.get(type(agent), plain(type(agent))), **settings}
 
 
 def plain_env(env: Env) -> dict[str, Any]:

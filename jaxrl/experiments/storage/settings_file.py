@@ -110,6 +110,15 @@ def arguments_from(settings: Mapping[str, Any]) -> dict[str, Any]:
     return arguments | {"agent": agent, "env": env, "steps": steps}
 
 
+def has_own_parts(settings: Mapping[str, Any]) -> bool:
+    """Whether a run's saved `settings` describe code that must be passed again."""
+    try:
+        starting_point(settings)
+    except UsageError:
+        return True
+    return is_custom(settings["env"])
+
+
 def _agent_setting(cls: type[Agent], name: str, value: Any) -> Any:
     if is_custom(value) and value == plain(default := getattr(cls, name, None)):
         return default

@@ -73,6 +73,10 @@ def test_curves_with_different_grids_and_gaps_share_a_band(smooth):
     assert top == pytest.approx(stats.ttest_1samp([60, 120, 180], 0).confidence_interval().high)
 
 
+def test_a_notebook_can_show_a_figure():
+    assert jaxrl.plot(results([1, 2]))._repr_png_().startswith(b"\x89PNG")
+
+
 def test_names_stay_text(tmp_path):
     names = [r"$\oops$", "_mine", "<b>"]
     runs = {name: results([1, 2, 3], env=r"$\x$") for name in names}

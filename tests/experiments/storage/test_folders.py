@@ -263,6 +263,15 @@ def test_custom_parts_must_be_passed_again_and_match(tmp_path):
     assert jaxrl.compare(tmp_path).rows[0]["mean"].mean == 8
 
 
+def test_the_advice_for_own_parts_can_be_followed(tmp_path):
+    agent, env = small("a2c", optimizer=optax.adam), env_for("a2c")  # The default's namesake.
+    jaxrl.train(agent, env, steps=16, eval_episodes=0, out=tmp_path)
+    assert "agent=agent" in Folder.open(tmp_path).how_to_resume
+    with pytest.raises(jaxrl.UsageError, match="optimizer was your own <another adam>"):
+        jaxrl.read_settings(tmp_path / "settings.toml")
+    assert jaxrl.resume(tmp_path, agent=agent, env=env).finished
+
+
 def test_a_run_resumes_on_fewer_devices(stopped, unbroken):
     np.testing.assert_allclose(
         jaxrl.resume(stopped, devices=1).metrics["loss"], unbroken.metrics["loss"], atol=1e-4
