@@ -11,7 +11,7 @@ from jaxrl.cli.parser import Parser
 from jaxrl.cli.report import print_result, progress_bar
 from jaxrl.core import Agent
 from jaxrl.errors import UsageError
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 from jaxrl.experiments.storage import settings_file
 from jaxrl.experiments.storage.folder import Folder
 from jaxrl.text import number
@@ -63,7 +63,7 @@ def resume(parser: Parser, arguments: Sequence[str]) -> int:
 
 
 def _carry_out(function: Callable[..., Any], settings: dict[str, Any], **arguments: Any) -> int:
-    if not hosts.is_first():
+    if not cluster.is_first():
         function(**arguments)
         return 0
     with progress_bar(f"{settings['agent']} {settings['env']}") as show:

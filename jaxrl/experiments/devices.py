@@ -10,7 +10,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxrl.errors import UsageError
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 
 _SHARDS, _SEEDS = "shards", "seeds"
 
@@ -31,14 +31,14 @@ class Grid(NamedTuple):
 
         Several processes use all their devices, since each must take part.
         """
-        devices = jax.devices() if hosts.several() else jax.local_devices()[:most]
+        devices = jax.devices() if cluster.several() else jax.local_devices()[:most]
         if shards > len(devices):
             advice = "; on a CPU, setup(cores=N) or --cores N makes N"
             raise UsageError(
                 f"shards = {shards} needs as many devices, but there are {len(devices)}"
                 + advice * (devices[0].platform == "cpu")
             )
-        if not hosts.several():
+        if not cluster.several():
             each = -(-seeds // (len(devices) // shards))
             return cls(tuple(devices[: -(-seeds // each) * shards]), shards)
         if len(devices) % shards:
@@ -110,7 +110,7 @@ def place(tree: Any, axes: Any, grid: Grid, lanes: np.ndarray | None = None) -> 
         tree = map_batched(on_host(lambda array: array[chosen]), axes, tree)
     if len(grid.devices) == 1:  # Naming the device would make the second chunk compile again.
         return jax.device_put(tree)
-    if not hosts.several():
+    if not cluster.several():
         return jax.device_put(tree, _shardings(axes, grid))
     return jax.tree.map(_own_parts, tree, jax.tree.broadcast(_shardings(axes, grid), tree))
 

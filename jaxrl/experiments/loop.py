@@ -13,7 +13,7 @@ from jaxrl.core import Count
 from jaxrl.core.learning import step_shapes
 from jaxrl.envs import HostEnv
 from jaxrl.errors import UsageError
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 from jaxrl.experiments.devices import Grid, as_placed, place
 from jaxrl.experiments.host_programs import HostPrograms
 from jaxrl.experiments.lanes import LANE_AXES, Lanes
@@ -49,7 +49,7 @@ class Loop:
         began, count = time.perf_counter(), len(lanes.seeds)
         self._agent, self._schedule, self._seeds = lanes.agent, schedule, lanes.seeds
         on_host = isinstance(lanes.env, HostEnv)
-        if on_host and (shards > 1 or hosts.several()):
+        if on_host and (shards > 1 or cluster.several()):
             raise UsageError(
                 f"{lanes.env.name} runs on the host, so it trains in one process, without shards"
             )
@@ -92,7 +92,7 @@ class Loop:
         seconds = time.perf_counter() - began
         progress.train_seconds += seconds
         rate = (progress.steps.min() - first) / seconds
-        self._steps_between_looks = 1 + min(hosts.from_all(int(rate * _SECONDS_BETWEEN_LOOKS)))
+        self._steps_between_looks = 1 + min(cluster.from_all(int(rate * _SECONDS_BETWEEN_LOOKS)))
         if progress.finished:
             self._check_params()
         if last == evaluation and self._schedule.eval_episodes:
@@ -142,7 +142,7 @@ class Loop:
         progress.states, progress.tally, rows = self._programs.chunk(
             self._lanes, progress.states, progress.tally, Stops.of(row_ends, last)
         )
-        counts, tallies = hosts.fetch(rows)
+        counts, tallies = cluster.fetch(rows)
         steps = counts.read()[:count].T
         progress.stop, progress.steps = last, steps[-1]
         return steps, {name: rows[:, :count] for name, rows in tallies.read().items()}
@@ -169,7 +169,7 @@ class Loop:
         progress, step = self.progress, self.progress.stop
         policies = core.policy(self._agent, progress.states).state
         returns = self._programs.score(self._lanes, policies, self._schedule.eval_episodes)
-        means = np.asarray(hosts.fetch(returns))[: len(self._seeds)].mean(1, dtype=np.float64)
+        means = np.asarray(cluster.fetch(returns))[: len(self._seeds)].mean(1, dtype=np.float64)
         cause = f"the evaluation at step {step:,} met a NaN or an infinity"
         for lane in self._newly(~np.isfinite(means)):
             if progress.finished:
@@ -181,14 +181,14 @@ class Loop:
             progress.returns = progress.log[-1]["eval_return"].copy()
 
     def _check_faults(self) -> None:
-        faults = hosts.fetch(self.progress.states.fault)
+        faults = cluster.fetch(self.progress.states.fault)
         for lane in self._newly(np.asarray(faults.cause)):
             fault = jax.tree.map(lambda leaf, lane=lane: np.asarray(leaf)[lane], faults)
             self.progress.faults[lane] = int(fault.step), str(fault)
 
     def _check_params(self) -> None:
         """Look at the final parameters, since no later loss will show that they overflowed."""
-        for leaf in jax.device_get(jax.tree.leaves(hosts.fetch(self.progress.states.params))):
+        for leaf in jax.device_get(jax.tree.leaves(cluster.fetch(self.progress.states.params))):
             for lane in self._newly(~np.isfinite(leaf).reshape(len(leaf), -1).all(1)):
                 step = int(self.progress.steps[lane])
                 cause = f"the parameters are NaN or infinite at step {step:,}"

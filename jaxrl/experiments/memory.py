@@ -7,7 +7,7 @@ import jax
 import psutil
 
 from jaxrl.errors import UsageError
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 
 
 class TooLargeError(UsageError):
@@ -32,7 +32,7 @@ def free_bytes(devices: Sequence[Any]) -> float:
 def check_memory(need: int, devices: Sequence[Any], seeds: int, share: float = 1.0) -> None:
     """Refuse `need` more bytes, spread over `devices`, above this `share` of what is free."""
     own = [device for device in devices if device.process_index == jax.process_index()]
-    room = share * min(hosts.from_all(free_bytes(own) * len(devices) / len(own)))
+    room = share * min(cluster.from_all(free_bytes(own) * len(devices) / len(own)))
     if need > room:
         error = TooLargeError(
             f"training {seeds} seed(s) needs {need / 1e9:,.1f} GB, but "

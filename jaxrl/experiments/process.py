@@ -10,7 +10,7 @@ from jaxrl.blocks import on_cpu
 from jaxrl.core.ranges import COUNT
 from jaxrl.envs.host import usable_cores
 from jaxrl.errors import UsageError
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 
 
 def setup(
@@ -54,7 +54,7 @@ def setup(
         jax.config.update("jax_compilation_cache_dir", os.fspath(cache))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
     if slurm or (coordinator, processes, process_id) != (None, None, None):
-        hosts.join(coordinator, processes, process_id, slurm=slurm, timeout=host_timeout)
+        cluster.join(coordinator, processes, process_id, slurm=slurm, timeout=host_timeout)
 
 
 def compiler_options() -> dict[str, Any]:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxrl import core
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 from jaxrl.experiments.devices import map_batched
 
 
@@ -50,7 +50,7 @@ class Progress:
 
     def keep_only_policies(self, agent: core.Agent) -> None:
         """Let go of replay, optimisers and environments, and take the rest to this host."""
-        policies = hosts.fetch(core.policy(agent, self.states).state)
+        policies = cluster.fetch(core.policy(agent, self.states).state)
         self.states, self.tally = jax.tree.map(np.array, policies), None
 
     @classmethod

@@ -9,7 +9,7 @@ from jaxrl.core import Agent
 from jaxrl.core.ranges import COUNT
 from jaxrl.envs import Env
 from jaxrl.errors import UsageError
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 from jaxrl.experiments.ranking import finished_members
 from jaxrl.experiments.run import Results, Run
 from jaxrl.experiments.schedule import Schedule
@@ -64,9 +64,9 @@ def resume(
     `devices` is the most to use. On CPU it is by default as many as before, since only then is the
     result bitwise that of an unbroken run. Several processes always use all their devices.
     """
-    with hosts.together():
+    with cluster.together():
         stored = Folder.open(folder)
-    hosts.check_same({"folder": stored.record})
+    cluster.check_same({"folder": stored.record})
     devices = None if devices is None else COUNT.integer("devices", devices)
     with stored.writing():
         arguments = restored_arguments(stored, agent=agent, env=env, vary=vary)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 from jaxrl.experiments.interrupts import stop_for
 from jaxrl.experiments.loop import Loop
 from jaxrl.experiments.schedule import Schedule
@@ -46,26 +46,26 @@ def supervise(
 
     def asked_to_stop() -> bool:
         try:
-            with hosts.together():
+            with cluster.together():
                 stopped = callback is not None and as_typed(callback()) is True
         except BaseException as error:
-            if not hosts.is_loss(error):
+            if not cluster.is_loss(error):
                 checkpoint()
             raise
-        if folder is not None and (signals := max(hosts.from_all(folder.signals[:1]))):
+        if folder is not None and (signals := max(cluster.from_all(folder.signals[:1]))):
             checkpoint()
             note = f"stopped and saved at step {progress.stop:,}; {folder.how_to_resume}"
             raise stop_for(signals[0], note)
-        return any(hosts.from_all(stopped))
+        return any(cluster.from_all(stopped))
 
-    with hosts.watching_for_loss(folder.how_to_resume if folder else None):
-        every_row = any(hosts.from_all(callback is not None and schedule.log_every is not None))
+    with cluster.watching_for_loss(folder.how_to_resume if folder else None):
+        every_row = any(cluster.from_all(callback is not None and schedule.log_every is not None))
         while not progress.finished:
             due_step = loop.next_stop(schedule.checkpoint_every)
             loop.advance(stop_at_row=every_row)
-            with hosts.together():
+            with cluster.together():
                 look()
-            if progress.stop == due_step or any(hosts.from_all(time.monotonic() >= due_time)):
+            if progress.stop == due_step or any(cluster.from_all(time.monotonic() >= due_time)):
                 checkpoint()
             if asked_to_stop():
                 checkpoint()

@@ -12,7 +12,7 @@ from jaxrl.core import Agent
 from jaxrl.core.checks import check_agent_and_env
 from jaxrl.envs import Env
 from jaxrl.errors import UsageError
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 from jaxrl.experiments.lanes import Lanes, program_key
 from jaxrl.experiments.loop import Loop
 from jaxrl.experiments.memory import TooLargeError
@@ -184,7 +184,7 @@ class Sweeper:
         def save(folder: Folder) -> None:
             Checkpoints(folder, batch).save(loop, numbers)
             if progress.finished:
-                with hosts.together():
+                with cluster.together():
                     reports.write_ranking(self.result, folder)
 
         batch = len(self._batches)

@@ -12,7 +12,7 @@ from jaxrl.core.checks import check_trainable
 from jaxrl.core.ranges import COUNT
 from jaxrl.envs import Env
 from jaxrl.errors import NonFiniteError
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 from jaxrl.experiments.lanes import Lanes
 from jaxrl.experiments.loggers import logger_names, open_logger
 from jaxrl.experiments.loop import Loop
@@ -85,7 +85,7 @@ def carry_out(
     saved, shards = None, settings.get("shards", 1)
     if folder is not None:
         schedule = schedule.evaluating_by_default()
-        with hosts.together():
+        with cluster.together():
             if checkpoint := Checkpoints(folder).latest():
                 saved = checkpoint.progress(agent.shard(shards), env)
                 devices = devices or checkpoint.cpu_devices
@@ -102,8 +102,8 @@ def carry_out(
     with contextlib.ExitStack() as stack:
         writers: list[Callable[[], None]] = []
         if folder is not None:
-            with hosts.together():
-                for name in settings.get("loggers", ()) if hosts.is_first() else ():
+            with cluster.together():
+                for name in settings.get("loggers", ()) if cluster.is_first() else ():
                     writers.append(stack.enter_context(open_logger(name, run, folder)))
                 writers.append(reports.live_metrics(run, folder))
                 reports.write_summary(run, folder)
@@ -120,14 +120,14 @@ def carry_out(
 
         def save(folder: Folder) -> None:
             Checkpoints(folder).save(loop)
-            with hosts.together():
+            with cluster.together():
                 reports.write_summary(run, folder)
 
-        with hosts.together():
+        with cluster.together():
             look()
         call = functools.partial(callback, run) if callback else None
         supervise(loop, schedule, folder, save=save, look=look, callback=call)
-    if hosts.several():  # So that one process can then use a policy without the others.
+    if cluster.several():  # So that one process can then use a policy without the others.
         run.progress.keep_only_policies(agent)
     for failure in run.failures.values():
         warnings.warn(failure, RuntimeWarning, stacklevel=3)

@@ -17,6 +17,7 @@ from jaxrl.testing import probes
 GAMMA = 0.9
 _PAY = 2.0
 _ACTION_TOLERANCE = 0.2
+_FEWEST_TO_CHOOSE = 40_000
 # The return with 1 to 5 steps to go, which is all that a Monte Carlo agent can see.
 _TO_GO = np.cumsum(GAMMA ** np.arange(5))
 
@@ -28,8 +29,11 @@ def answer_failures(agent: Agent, action: Space, steps: int, tolerance: float) -
     envs += [probes.best_action(action, best) for best in choices]
     # An entropy reward would add to the values, but the choice of action needs its exploration.
     plain = agent.replace(temperature=0) if "temperature" in agent.schema else agent
-    agents, count = [plain] * 3 + [agent] * 2, budget(agent, steps)
-    values, actions, faults = zip(*map(_learn, agents, envs, [count] * 5), strict=True)
+    # Over many epochs, σ shrinks until single steps throw the mean far from the best action.
+    to_choose = min(steps, max(steps // getattr(agent, "epochs", 1), _FEWEST_TO_CHOOSE))
+    agents = [plain] * 3 + [agent] * 2
+    counts = [budget(agent, steps)] * 3 + [budget(agent, to_choose)] * 2
+    values, actions, faults = zip(*map(_learn, agents, envs, counts), strict=True)
     for fault in filter(None, faults):
         return [f"fails on a probe: {fault}"]
     failures = [] if values[0] is None else [*_wrong_values(agent, np.array(values), tolerance)][:1]

@@ -59,6 +59,7 @@ def check_agent(
     Args:
         actions: "discrete" or "continuous"; by default, each that the agent takes.
         steps: Environment steps on each probe; by default 2,000 rollouts, within 40,000–200,000.
+            An agent with `epochs` gets fewer to find the best action.
         tolerance: The relative error that a learned value may have.
         settings: Changes to the agent that come after those for the probes.
     """

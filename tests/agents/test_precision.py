@@ -40,6 +40,11 @@ def test_parameters_optimiser_and_targets_stay_float32(name):
     assert not any(leaf.dtype == jax.numpy.bfloat16 for leaf in jax.tree.leaves(after))
 
 
+@pytest.mark.thorough
+def test_ppo_on_its_defaults_passes_check_agent():
+    assert testing.check_agent(jaxrl.PPO(precision="bfloat16"), actions="continuous") is None
+
+
 def test_values_are_learned_more_finely_than_bfloat16_can_hold_them():
     agent = small("dqn", precision="bfloat16", learning_rate=0.02, normalize_rewards=False)
     run = jaxrl.train(agent, testing.one_step(pay=10.03), steps=32_000, eval_episodes=0)

@@ -1,4 +1,4 @@
-"""One of two processes for test_hosts.py. Process 1 is killed on the way."""
+"""One of two processes for test_cluster.py. Process 1 is killed on the way."""
 
 import os
 import signal

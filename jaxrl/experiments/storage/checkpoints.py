@@ -17,7 +17,7 @@ from jaxrl import core
 from jaxrl.core import Agent
 from jaxrl.envs import Env
 from jaxrl.errors import UsageError
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 from jaxrl.experiments.devices import is_key, map_batched, without_keys
 from jaxrl.experiments.loop import Loop
 from jaxrl.experiments.programs import start_shapes
@@ -69,7 +69,7 @@ class Checkpoints:
             index=ocp.args.JsonSave(index),
         )
         try:
-            with hosts.together():
+            with cluster.together():
                 self._path.mkdir(parents=True, exist_ok=True)
                 self._keep(1)
             with _checkpointer() as checkpointer:  # It writes elsewhere, then renames.
@@ -86,7 +86,7 @@ class Checkpoints:
 
     def _keep(self, count: int) -> None:
         """Remove all but the newest checkpoints, and any that were left half written."""
-        if not hosts.is_first():
+        if not cluster.is_first():
             return
         for path in [*self._whole()[:-count], *self._path.glob("*.orbax-checkpoint-tmp*")]:
             # Renamed first, so that a kill leaves no part of a checkpoint under a whole one's name.

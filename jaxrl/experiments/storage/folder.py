@@ -15,7 +15,7 @@ import filelock
 import tomli_w
 
 from jaxrl.errors import StorageError, UsageError
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 from jaxrl.experiments.interrupts import held_signals
 from jaxrl.experiments.storage.files import read_toml, write_whole
 from jaxrl.experiments.storage.settings_file import has_own_parts
@@ -73,8 +73,8 @@ class Folder:
     def writing(self) -> Iterator[None]:
         """Hold the folder against other processes, and signals until the next chance to save."""
         with contextlib.ExitStack() as stack:
-            with hosts.together():
-                if hosts.is_first():
+            with cluster.together():
+                if cluster.is_first():
                     stack.callback(self._locked().release)
             self.signals = stack.enter_context(held_signals())
             yield
@@ -92,7 +92,7 @@ class Folder:
 
     def write(self, name: str, text: str, *, append: bool = False) -> None:
         """Replace one of the folder's files, or add to it. Of several processes, the first does."""
-        if not hosts.is_first():
+        if not cluster.is_first():
             return
         try:
             if append:
@@ -116,7 +116,7 @@ def new_folder(
     out: str | os.PathLike[str] | None, settings: dict[str, Any], **more: Any
 ) -> Iterator[Folder | None]:
     """Record a new run in `out`, if that is given, and hold the folder while it runs."""
-    hosts.check_same(settings | {"out": out is None})
+    cluster.check_same(settings | {"out": out is None})
     if out is None:
         if "checkpoint_every" in settings:
             raise UsageError("checkpoint_every needs a run folder; give out")
@@ -126,22 +126,22 @@ def new_folder(
     libraries["python"] = platform.python_version()
     record = {
         "version": VERSION,
-        "id": hosts.from_all(secrets.token_hex(6))[0],
+        "id": cluster.from_all(secrets.token_hex(6))[0],
         "libraries": libraries,
     }
     folder = Folder(Path(out).expanduser(), record | {"settings": settings, **more})
     with folder.writing():
-        with hosts.together():
+        with cluster.together():
             _check_unused(folder)
         try:
-            with hosts.together():
+            with cluster.together():
                 folder.write(RECORD, tomli_w.dumps(folder.record))
                 folder.write("settings.toml", tomli_w.dumps(settings))
-            if not all(hosts.from_all((folder.absolute / RECORD).exists())):
+            if not all(cluster.from_all((folder.absolute / RECORD).exists())):
                 raise UsageError(f"{folder.path} must be on a disk that all processes share")
             yield folder
         except Exception:
-            if not folder.kept and hosts.is_first():  # So that a corrected command can use it.
+            if not folder.kept and cluster.is_first():  # So that a corrected command can use it.
                 _clear(folder.absolute)
             raise
 

@@ -9,7 +9,7 @@ import jax
 import pytest
 
 import jaxrl
-from jaxrl.experiments import hosts
+from jaxrl.experiments import cluster
 from tests.experiments.two_processes import RUN
 from tests.helpers import assert_close, env_for, same, small
 
@@ -71,7 +71,7 @@ def test_slurm_names_the_first_node_which_listens_only_there(nodes, first, monke
     monkeypatch.setattr(jax.distributed, "initialize", lambda *a, **k: calls.append((a, k)))
     for name, value in (SLURM | {"SLURM_STEP_NODELIST": nodes}).items():
         monkeypatch.setenv(name, value)
-    hosts.join(None, None, None, slurm=True, timeout=60)
+    cluster.join(None, None, None, slurm=True, timeout=60)
     ((arguments, options),) = calls
     assert arguments == (f"{first}:22345", 2, 1)
     assert options["coordinator_bind_address"] == f"{first}:22345"
@@ -90,4 +90,4 @@ def test_bad_input(arguments, slurm, message, monkeypatch):
     monkeypatch.delenv("SLURM_STEP_NODELIST", raising=False)
     monkeypatch.setattr(jax.distributed, "initialize", None)
     with pytest.raises(jaxrl.UsageError, match=message):
-        hosts.join(*arguments, slurm=slurm, timeout=60)
+        cluster.join(*arguments, slurm=slurm, timeout=60)
