@@ -28,8 +28,7 @@ notebooks: $(VENV)/installed
 	set -e; for notebook in notebooks/*.ipynb; do \
 		cache=$$(mktemp -d); began=$$(date +%s); \
 		JAX_COMPILATION_CACHE_DIR=$$cache PATH="$(abspath $(BIN)):$$PATH" jupyter execute --inplace \
-			--JupyterApp.log_level=WARN --NotebookClient.record_timing=False \
-			--KernelManager.transport=ipc $$notebook; \
+			--JupyterApp.log_level=WARN --NotebookClient.record_timing=False $$notebook; \
 		echo "$$notebook: $$(($$(date +%s) - began)) s"; rm -r $$cache; \
 	done
 
