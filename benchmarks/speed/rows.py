@@ -64,10 +64,10 @@ AGAINST_REJAX = {
     "SAC, buffer 1k, 256 wide": SAC.but(buffer_size=1000, hidden=WIDE),
     "TD3, 16 seeds": TD3.but(seeds=16),
     "TD3, buffer 1k": TD3.but(buffer_size=1000),
-    # No tuning looked at these two.
     "PPO, odd sizes, Acrobot, 6 seeds": PPO.but(
         env="Acrobot-v1", seeds=6, hidden=(100, 50), num_envs=12, rollout_length=75, minibatches=5
     ),
+    # No tuning looked at this one.
     "TD3, odd sizes, MountainCar, buffer 10k": TD3.but(
         env="MountainCarContinuous-v0",
         hidden=(90, 45),
