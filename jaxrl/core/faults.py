@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxrl.blocks import where
+from jaxrl.blocks import sum_over_shards, where
 from jaxrl.core.clock import Count
 from jaxrl.core.trajectory import Trajectory
 
@@ -61,7 +61,7 @@ def _first_of_all_shards(
 ) -> tuple[Array, Array]:
     """An environment's fault comes first, since it spoils the update of every shard."""
     first = jax.lax.pmin(jnp.where(cause == _NONE, _CAUSE_COUNT, cause), axis_name) % _CAUSE_COUNT
-    whole = jax.lax.psum(trajectory.steps, axis_name)
+    whole = sum_over_shards(trajectory.steps, axis_name)
     steps = jnp.minimum(steps * jax.lax.axis_size(axis_name), whole)
     return first, jax.lax.pmin(jnp.where(cause == first, steps, whole), axis_name)
 

@@ -70,7 +70,8 @@ class Env(struct.PyTreeNode):
 
     def source(self) -> Any:
         """What else tells it from other environments, for that record."""
-        return {name: value for name, value in self._own().items() if name not in self.settings()}
+        settings = self.settings()
+        return {name: value for name, value in self._own().items() if name not in settings}
 
     def _own(self) -> dict[str, Any]:
         common = {field.name for field in dataclasses.fields(Env)}

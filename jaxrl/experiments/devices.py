@@ -119,9 +119,11 @@ def _own_parts(leaf: Any, sharding: NamedSharding) -> jax.Array:
     """`device_put` would send the whole array to all other processes, to compare it."""
     if not hasattr(leaf, "dtype"):  # A parameter of a user's environment may be a Python number.
         leaf = np.asarray(leaf, jnp.result_type(leaf))
-    whole = np.asarray(without_keys(leaf))
-    array = jax.make_array_from_callback(whole.shape, sharding, whole.__getitem__)
-    return jax.random.wrap_key_data(array, dtype=leaf.dtype) if is_key(leaf) else array
+
+    def spread(whole: np.ndarray) -> jax.Array:
+        return jax.make_array_from_callback(whole.shape, sharding, whole.__getitem__)
+
+    return on_host(spread)(leaf)
 
 
 def as_placed(shapes: Any, axes: Any, grid: Grid) -> Any:
@@ -151,7 +153,7 @@ def without_keys(leaf: Any) -> Any:
     return jax.random.key_data(leaf) if is_key(leaf) else leaf
 
 
-def on_host(change: Callable[[np.ndarray], np.ndarray]) -> Callable[[Any], Any]:
+def on_host(change: Callable[[np.ndarray], Any]) -> Callable[[Any], Any]:
     """`change`, which works on the leading axes of a numpy array, for any leaf, keys too."""
 
     def changed(leaf: Any) -> Any:

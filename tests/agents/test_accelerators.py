@@ -9,7 +9,7 @@ from jaxrl.experiments.lanes import Lanes
 from jaxrl.experiments.loop import Loop
 from jaxrl.experiments.memory import array_bytes
 from jaxrl.experiments.schedule import Schedule
-from tests.helpers import assert_close, env_for, every_agent, for_agents, small, start
+from tests.helpers import assert_close, env_for, every_agent, for_agents, run_steps, small, start
 
 OTHER_FORMS = {
     "ppo": ("Breakout-MinAtar", {"memory": "lstm", "precision": "bfloat16"}),
@@ -68,6 +68,14 @@ def test_the_replay_is_written_in_place(name):
     program = jax.jit(jaxrl.step, donate_argnums=2).lower(agent, env_for(name), state)
     memory, size = program.compile().memory_analysis(), array_bytes(state.learner.memory)
     assert memory.alias_size_in_bytes >= size > 100 * memory.temp_size_in_bytes
+
+
+def test_a_users_scan_writes_the_replay_in_place():
+    agent = small("dqn", buffer_size=1_000_000, prioritized=True, n_step=3)
+    env = jaxrl.make_env("CartPole-v1")
+    state = jax.eval_shape(lambda: start(agent, env))
+    program = jax.jit(lambda state: run_steps(agent, env, state, 10), donate_argnums=0)
+    assert program.lower(state).compile().memory_analysis().temp_size_in_bytes < 500_000
 
 
 @for_agents(["dqn"])

@@ -81,7 +81,7 @@ def test_a_data_parallel_update_equals_one_on_the_whole_batch(name, four_devices
             check_vma=False,
         )
         steps = jax.tree.map(lambda leaf, order=order: np.asarray(leaf)[:, order], trajectory)
-        assert_close(jax.jit(sharded)(steps), whole, 1e-4 if name == "trpo" else 1e-5)
+        assert_close(jax.jit(sharded)(steps), whole, 1e-5)
 
 
 def test_importance_weights_allow_for_each_shards_own_draws():

@@ -13,7 +13,7 @@ from jaxrl.core import Trajectory
 from jaxrl.networks import image_size
 
 _IMAGES_IN_A_BLOCK, _VECTORS_IN_A_BLOCK = 64, 512
-# In a shorter rollout, finding the few successors that need a pass costs what it saves.
+# The last step always needs a pass, so a shorter rollout has little to save.
 _SHORTEST_TO_REUSE = 16
 
 
